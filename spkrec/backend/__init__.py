@@ -1,0 +1,1 @@
+"""From vectors to scores: transforms, PLDA, adaptation, tuning and scoring."""

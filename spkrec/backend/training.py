@@ -1,0 +1,138 @@
+"""From labelled vectors to a back end, with every setting given. `tuning` chooses the ones that users leave out."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spkrec.arrays import Array
+from spkrec.backend import full_plda, plda, transforms
+from spkrec.backend.model import Backend, Chain
+from spkrec.backend.speakers import UNLABELLED, Labelled, SpeakerStats, mean_and_cov, speaker_stats
+from spkrec.errors import SpkrecError
+
+log = logging.getLogger(__name__)
+
+DEFAULT_RANK = 400
+DEFAULT_SESSION_RANK = 150
+
+
+@dataclass(frozen=True)
+class Design:
+    """What to train. A rank of None is the default, cut down to what the data supports."""
+
+    model: str = "splda"  # or two-cov, full, cosine
+    rank: int | None = None
+    session_rank: int | None = None
+    num_iters: int = 10
+    lda_dim: int | None = None
+    wccn: bool = False
+    length_norm: bool = True
+
+
+class Trainer:
+    """Trains back ends on one set of vectors, whose first pass it makes only once.
+
+    With `whiten_on`, the training vectors are centred on their own mean but whitened like that set,
+    and the model scores about that set's mean.
+    """
+
+    def __init__(self, data: Labelled, whiten_on: Array | None = None) -> None:
+        self.data = data
+        rows = np.flatnonzero(data.speakers != UNLABELLED)
+        self.num_speakers, self.num_cuts = len(data.speaker_numbers), len(rows)
+        self.own_mean, own_cov = mean_and_cov(data.vectors, rows)
+        self.basis = transforms.spanned_basis(own_cov, len(rows))
+        self.whiten_on = whiten_on
+        self.center, cov = (self.own_mean, own_cov) if whiten_on is None else mean_and_cov(whiten_on)
+        self.cov = self.basis @ cov @ self.basis.T
+
+    def resolve(self, design: Design, strict: bool = True) -> Design:
+        """Fill in the ranks. One that the data cannot support is refused or, if not `strict`, cut down."""
+
+        def fit(option: str, asked: int | None, default: int, most: int) -> int:
+            if strict and asked and asked > most:
+                raise SpkrecError(
+                    f"{option} {asked} is more than {self.num_speakers:,} speakers in {dim} dimensions support. "
+                    f"Give at most {most}."
+                )
+            if not asked and default > most:
+                log.info("%s is %d, the most that the data supports (the default is %d)", option, most, default)
+            return min(asked or default, most)
+
+        dim = len(self.basis)
+        if design.rank and design.model not in ("splda", "full"):
+            raise SpkrecError(f"--model {design.model} has no rank. Drop --rank, or use --model splda.")
+        if design.session_rank and design.model != "full":
+            raise SpkrecError("--session-rank needs --model full.")
+        if design.lda_dim:
+            dim = fit("--lda-dim", design.lda_dim, 0, min(dim, self.num_speakers - 1))
+            design = replace(design, lda_dim=dim)
+        if design.model in ("splda", "full"):
+            design = replace(design, rank=fit("--rank", design.rank, DEFAULT_RANK, min(dim, self.num_speakers - 1)))
+        if design.model == "full":
+            most = min(dim, self.num_cuts - self.num_speakers)
+            design = replace(
+                design, session_rank=fit("--session-rank", design.session_rank, DEFAULT_SESSION_RANK, most)
+            )
+        return design
+
+    def train(self, design: Design, whitening_shrink: float = 0.0) -> Backend:
+        """The plain model: its covariances are not shrunk."""
+        design = self.resolve(design)
+        chain = Chain(self.own_mean, self._projection(design, whitening_shrink), design.length_norm)
+        scoring_chain, zero = replace(chain, center=self.center), np.zeros(chain.dim)
+        if design.model == "cosine":
+            # The cosine ranks trials as this isotropic model does, which also gives `recenter` its scale.
+            half = np.eye(chain.dim) * np.mean(chain.apply(self.data.vectors[:10_000]) ** 2) / 2
+            return Backend(scoring_chain, zero, half, half, chain.dim, scoring="cosine")
+        model = _fit_plda(speaker_stats(self.data, chain.apply), chain, design)
+        return Backend(scoring_chain, zero, model.across_cov, model.within_cov, design.rank or chain.dim)
+
+    def _projection(self, design: Design, whitening_shrink: float) -> Array:
+        projection = self.basis
+        if design.model != "cosine" or self.whiten_on is not None:
+            count = self.num_cuts if self.whiten_on is None else len(self.whiten_on)
+            projection = transforms.whitening(self.cov, count, whitening_shrink) @ projection
+        if design.lda_dim or design.wccn:
+            stats = speaker_stats(self.data, Chain(self.own_mean, projection, length_norm=False).apply)
+            _require_variation(stats)
+            if design.lda_dim:
+                directions = transforms.lda(stats, design.lda_dim)
+                projection, stats = directions @ projection, stats.projected(directions)
+            if design.wccn:
+                projection = transforms.wccn(stats) @ projection
+        return projection
+
+
+def _require_variation(stats: SpeakerStats) -> None:
+    between = np.einsum("ij,ij,i->", stats.speaker_sums, stats.speaker_sums, 1 / stats.counts)
+    if between > (1 - transforms.SINGULAR) * np.trace(stats.scatter):
+        raise SpkrecError("each speaker's vectors are all equal, so nothing shows how a voice varies. Check them.")
+
+
+def _fit_plda(stats: SpeakerStats, chain: Chain, design: Design) -> plda.Plda:
+    _require_variation(stats)
+    if design.rank and design.session_rank:
+        return full_plda.train(stats, design.rank, design.session_rank, design.num_iters)
+    within_cov = stats.within_scatter() / stats.within_dof
+    if not plda.within_is_singular(stats, np.diag(np.diag(stats.scatter)) / stats.num_cuts):
+        return plda.train(stats, design.rank, design.num_iters, within_cov)
+    log.info(
+        "%d cuts of %d speakers do not show within-speaker variation in all %d dimensions: "
+        "added %d pseudo-cuts of isotropic noise",
+        *(stats.num_cuts, stats.num_speakers, chain.dim, chain.dim),
+    )
+    return plda.train(stats, design.rank, design.num_iters, chain.shrunk(within_cov, 1), pseudo_cuts=chain.dim)
+
+
+def require_speakers(data: Labelled) -> None:
+    """Refuse labels from which no model can be learnt."""
+    num_speakers = len(data.speaker_numbers)
+    if num_speakers < 2:
+        raise SpkrecError("it names fewer than two speakers. Label at least two.")
+    if num_speakers == np.count_nonzero(data.speakers != UNLABELLED):
+        raise SpkrecError(
+            "every speaker has one cut, so nothing shows how a voice varies. "
+            "Give lines of 'utterance speaker' in which speakers recur."
+        )

@@ -1,0 +1,1 @@
+"""From scores to decisions: metrics, intervals, calibration, plots and the report."""

@@ -1,0 +1,174 @@
+"""The figures. Each function returns a matplotlib Figure and touches no global state."""
+
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from scipy.special import expit, ndtri
+
+from spkrec.arrays import Array
+from spkrec.evaluation.metrics import Detection, OperatingPoint
+from spkrec.evaluation.sweep_summary import Point
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+DASHES = ("-", "--", ":", "-.")
+MARKERS = "osD^vP*X"
+DET_TICKS = (0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 95)
+
+
+def render(figure: Figure, file_format: str) -> bytes:
+    """The figure's bytes, the same on every run. Users' names stay text: no dollar sign starts a formula."""
+    for text in figure.findobj(Text):
+        text.set_parse_math(False)
+    buffer = io.BytesIO()
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(file_format)
+    with (
+        mpl.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "spkrec"}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing" if file_format == "svg" else "$^")
+        figure.savefig(buffer, format=file_format, dpi=150, metadata=undated, bbox_inches="tight")
+    return buffer.getvalue()
+
+
+def _panels(count: int, width: float, height: float, columns: int = 2) -> tuple[Figure, list[Axes]]:
+    columns = min(count, columns)
+    rows = -(-count // columns)
+    figure = Figure((width * columns, height * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+
+
+def _style(index: int) -> dict[str, Any]:
+    return {"color": COLOURS[index % len(COLOURS)], "linestyle": DASHES[index // len(COLOURS) % len(DASHES)]}
+
+
+def _legend(axes: Axes, labels: Sequence[str], handles: Sequence[Any]) -> None:
+    """Beside the plot. The leading space keeps a name that starts with an underscore from being hidden."""
+    axes.legend(handles, [f" {label}" for label in labels], loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
+def det(systems: Mapping[str, Detection], title: str = "") -> Figure:
+    """Miss against false-alarm rate on normal-deviate scales, with a dot at each EER."""
+    figure, (axes,) = _panels(1, 5.5, 5.5)
+    lines = []
+    for index, detection in enumerate(systems.values()):
+        rates = ndtri(np.clip([detection.false_alarm, detection.miss], 1e-9, 1 - 1e-9))
+        visible = np.diff(rates.round(2), prepend=np.inf).any(axis=0)  # millions of corners need not be drawn
+        lines += axes.plot(*rates[:, visible], linewidth=1.4, **_style(index))
+        axes.plot(*ndtri([detection.eer] * 2), "o", markersize=4, color=_style(index)["color"])
+    worst = max(detection.eer for detection in systems.values())
+    best = min(detection.eer for detection in systems.values())
+    low, high = 0.001 if best > 0.005 else 0.0001, 0.8 if worst > 0.06 else 0.6
+    ticks = [tick for tick in DET_TICKS if low <= tick / 100 <= high]
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_ticks(ndtri(np.array(ticks) / 100), [f"{tick:g}" for tick in ticks])
+    limits = ndtri([low, high])
+    axes.plot(limits, limits, color="0.8", linewidth=0.8, zorder=0)
+    axes.set(xlim=limits, ylim=limits, xlabel="False alarm rate (%)", ylabel="Miss rate (%)", title=title, aspect=1)
+    axes.grid(color="0.92")
+    figure.set_layout_engine("none")
+    _legend(axes, [f"{name} ({detection.eer:.2%})" for name, detection in systems.items()], lines)
+    return figure
+
+
+def score_distributions(systems: Mapping[str, Detection]) -> Figure:
+    figure, panels = _panels(len(systems), 3.6, 2.5, columns=3)
+    for axes, (name, detection) in zip(panels, systems.items(), strict=True):
+        classes = {"non-target": detection.nontargets, "target": detection.targets}
+        ends = [scores[int(share * len(scores))] for scores in classes.values() for share in (0.001, 0.999)]
+        for colour, (label, scores) in zip(COLOURS, classes.items(), strict=False):
+            counts, edges = np.histogram(scores, 60, (min(ends), max(ends)))
+            axes.stairs(counts / len(scores), edges, fill=True, alpha=0.55, color=colour, label=label)
+        axes.set(xlabel="Score", yticks=[])
+        axes.set_title(name, fontsize=10)
+    panels[0].legend(frameon=False, fontsize=8)
+    return figure
+
+
+def bayes_error(systems: Mapping[str, Detection]) -> Figure:
+    """Actual and minimum cost over all priors. Where they meet, the scores are calibrated."""
+    figure, panels = _panels(len(systems), 3.6, 2.7, columns=3)
+    log_odds = np.linspace(-7, 3, 81)
+    points = [OperatingPoint(prior) for prior in expit(log_odds)]
+    for axes, (name, detection) in zip(panels, systems.items(), strict=True):
+        axes.plot(log_odds, [detection.act_dcf(point) for point in points], color=COLOURS[1], label="actual")
+        axes.plot(log_odds, [detection.min_dcf(point) for point in points], "--", color=COLOURS[0], label="minimum")
+        axes.axhline(1, color="0.7", linewidth=0.8)
+        axes.set(xlabel="Prior log odds", ylabel="Normalised DCF", ylim=(0, 1.5))
+        axes.set_title(name, fontsize=10)
+    panels[0].legend(frameon=False, fontsize=8)
+    return figure
+
+
+def speaker_maps(views: Mapping[str, Array], speakers: Sequence[str], seed: int = 0) -> Figure:
+    """A t-SNE picture of each view of the same vectors, coloured by speaker."""
+    from sklearn.manifold import TSNE
+
+    figure, panels = _panels(len(views), 5, 4.6)
+    names, labels = np.unique(speakers, return_inverse=True)
+    for axes, (title, vectors) in zip(panels, views.items(), strict=True):
+        places = TSNE(perplexity=min(30, (len(vectors) - 1) / 3), random_state=seed).fit_transform(vectors)
+        marks = [
+            axes.scatter(*places[labels == k].T, s=18, color=_style(k)["color"], marker=MARKERS[k % len(MARKERS)])
+            for k in range(len(names))
+        ]
+        axes.set(title=title, xticks=[], yticks=[])
+    _legend(panels[-1], names[:20].tolist(), marks[:20])
+    return figure
+
+
+def learning_curves(points: Sequence[Point], title: str = "") -> Figure:
+    """The paper's Figure 2: EER against labelled speakers, between the two unadapted systems."""
+    figure, (axes,) = _panels(1, 6, 4.5)
+    curves: dict[tuple[str, str], list[Point]] = {}
+    for point in points:
+        curves.setdefault((point.method, point.choice), []).append(point)
+    handles = {}
+    for index, ((method, choice), curve) in enumerate(curves.items()):
+        sizes, eers = [point.num_speakers for point in curve], [100 * point.eer for point in curve]
+        label = f"{method}, " + ("oracle alpha" if choice == "oracle" else "automatic")
+        colour = COLOURS[index] if choice == "oracle" else "black"
+        (handles[label],) = axes.plot(sizes, eers, marker=MARKERS[index], markersize=5, linewidth=1.3, color=colour)
+    for line, shade in (("out_of_domain_eer", "0.3"), ("in_domain_eer", "0.65")):
+        levels: dict[float, list[str]] = {}
+        for (method, choice), curve in curves.items():
+            if choice == "oracle":
+                levels.setdefault(round(100 * getattr(curve[0], line), 2), []).append(method)
+        for dashes, (level, methods) in zip(DASHES[1:], levels.items(), strict=False):
+            label = line.removesuffix("_eer").replace("_", " ") + (
+                f" ({', '.join(methods)})" if len(levels) > 1 else ""
+            )
+            handles[label] = axes.axhline(level, color=shade, linestyle=dashes, linewidth=1.2)
+    sizes = sorted({point.num_speakers for point in points})
+    axes.set(xscale="log", xlabel="Labelled in-domain speakers", ylabel="EER (%)", title=title)
+    axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
+    axes.minorticks_off()
+    axes.grid(color="0.92")
+    figure.set_layout_engine("none")
+    _legend(axes, list(handles), list(handles.values()))
+    return figure
+
+
+def alpha_surface(eers: Array, sizes: Sequence[int], alphas: Sequence[float], title: str = "") -> Figure:
+    """The paper's Figure 3: EER, (sizes, alphas), with the best alpha of each row in bold."""
+    figure, (axes,) = _panels(1, 2.2 + 0.55 * len(alphas), 1.5 + 0.45 * len(sizes))
+    percent = 100 * eers
+    # Alpha near 1 fails badly with few speakers, and would flatten the colours everywhere else.
+    top = min(percent.max(), percent[:, 0].max() + (percent[:, 0].max() - percent.min()) / 2) + 1e-6
+    image = axes.imshow(percent, origin="lower", aspect="auto", cmap="viridis_r", vmax=top)
+    for (row, column), value in np.ndenumerate(percent):
+        colour = "white" if value > (percent.min() + top) / 2 else "black"
+        weight = "bold" if column == percent[row].argmin() else "normal"
+        axes.text(column, row, f"{value:.2f}", ha="center", va="center", fontsize=8, color=colour, weight=weight)
+    axes.set_xticks(range(len(alphas)), [f"{alpha:g}" for alpha in alphas])
+    axes.set_yticks(range(len(sizes)), [f"{size:,}" for size in sizes])
+    axes.set(xlabel="Alpha, the in-domain weight", ylabel="Labelled in-domain speakers", title=title)
+    figure.colorbar(image, label="EER (%)", extend="max")
+    return figure

@@ -1,0 +1,48 @@
+"""One self-contained HTML page: the tables and plots of an evaluation."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from html import escape
+
+from spkrec.evaluation import plots
+from spkrec.evaluation.metrics import Detection
+from spkrec.evaluation.summary import Summary, Table, tables
+
+STYLE = """
+body { font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff; max-width: 68rem; margin: 2rem auto;
+       padding: 0 1rem }
+h2 { font-size: 1.15rem; margin: 2rem 0 .3rem }  p { margin: .3rem 0; color: #555 }  summary { margin-top: 2rem }
+div { overflow-x: auto }  img { max-width: 100% }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .25rem .6rem; text-align: right; white-space: nowrap; border-bottom: 1px solid #ddd }
+th:first-child, td:first-child { text-align: left }
+"""
+PLOTS = (
+    ("DET curves", "Lower and further left is better. Dots mark the equal error rates.", plots.det),
+    ("Score distributions", "Each class is scaled to the same area.", plots.score_distributions),
+    (
+        "Calibration",
+        "The cost of treating scores as log-likelihood ratios, against the least that any threshold gives. "
+        "A gap between them is what calibration can remove.",
+        plots.bayes_error,
+    ),
+)
+
+
+def report(summaries: Sequence[Summary], systems: Mapping[str, Detection], title: str = "") -> str:
+    title = escape(title or "Speaker recognition results")
+    *shown, thresholds = tables(summaries).items()
+    parts = [f"<h1>{title}</h1><p>Intervals come from resampling speakers. Costs are normalised.</p>"]
+    parts += [f"<h2>{escape(heading)}</h2>{_table(table)}" for heading, table in shown]
+    for heading, caption, draw in PLOTS:
+        image = base64.b64encode(plots.render(draw(systems), "svg")).decode()
+        parts.append(f'<h2>{heading}</h2><p>{caption}</p><img alt="{heading}" src="data:image/svg+xml;base64,{image}">')
+    parts.append(f"<details open><summary>{thresholds[0]}</summary>{_table(thresholds[1])}</details>")
+    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{title}</title>'
+    return f'<!doctype html>\n<html lang="en"><head>{head}<style>{STYLE}</style></head><body>{"".join(parts)}</body></html>\n'
+
+
+def _table(table: Table) -> str:
+    tags = ["th"] + ["td"] * (len(table) - 1)
+    rows = ("".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) for tag, row in zip(tags, table, strict=True))
+    return "<div><table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table></div>"

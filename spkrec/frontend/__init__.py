@@ -1,0 +1,1 @@
+"""From samples to features: MFCCs, voice activity, deltas and normalisation."""

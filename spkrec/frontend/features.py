@@ -1,0 +1,65 @@
+"""From cepstra to the features that the models see: deltas, normalisation, then voiced frames only."""
+
+import numpy as np
+
+from spkrec.arrays import Array, spans
+from spkrec.frontend.settings import FrontEnd
+
+BLOCK_FRAMES = 30_000  # bounds the float64 running sums of a long recording
+
+
+def make_features(cepstra: Array, log_energy: Array, settings: FrontEnd) -> Array:
+    """Return (voiced frames, settings.dim), float32.
+
+    Unvoiced frames are dropped last, so that deltas and normalisation see the audio as it was spoken.
+    """
+    features = add_deltas(cepstra, settings.delta_order, settings.delta_window)
+    if settings.norm_means:
+        features = normalise(features, settings.cmn_window, settings.norm_vars)
+    return features[voiced(log_energy, settings)] if settings.vad else features
+
+
+def voiced(log_energy: Array, settings: FrontEnd) -> Array:
+    """Kaldi's energy rule: which frames pass a threshold that follows the recording's mean log energy."""
+    loud = log_energy > settings.vad_energy_threshold + settings.vad_energy_mean_scale * log_energy.mean()
+    if not (context := settings.vad_frames_context):
+        return loud
+    running, frames = np.append(0, loud.cumsum()), np.arange(len(loud))
+    first, last = (frames - context).clip(0), (frames + context + 1).clip(max=len(loud))
+    return running[last] - running[first] >= settings.vad_proportion_threshold * (last - first)
+
+
+def add_deltas(cepstra: Array, order: int, window: int) -> Array:
+    """Append regression slopes over `window` frames on each side. The end frames are repeated."""
+    count, reach = len(cepstra), order * window
+    scale = 2 * sum(lag * lag for lag in range(window + 1))
+    slopes = cepstra[np.arange(-reach, count + reach).clip(0, count - 1)]
+    columns = [cepstra]
+    for _ in range(order):
+        source, size, reach = slopes, len(slopes) - 2 * window, reach - window
+        slopes = np.zeros((size, cepstra.shape[1]), np.float32)
+        for lag in range(1, window + 1):
+            slopes += lag / scale * (source[window + lag :][:size] - source[window - lag :][:size])
+        columns.append(slopes[reach : reach + count])
+    return np.hstack(columns)
+
+
+def normalise(features: Array, window: int, norm_vars: bool) -> Array:
+    """Short-time mean and variance normalisation. The window is centred, and slides inwards at the ends."""
+    window = min(window, len(features))
+    result = np.empty_like(features)
+    for block in spans(len(features), BLOCK_FRAMES):
+        starts = (np.arange(block.start, block.stop) - window // 2).clip(0, len(features) - window)
+        seen = features[starts[0] : starts[-1] + window].astype(np.float64)
+        starts -= starts[0]
+        means = _moving_mean(seen, window)
+        result[block] = features[block] - means.astype(np.float32)[starts]
+        if norm_vars:
+            variances = np.maximum(_moving_mean(seen * seen, window) - means**2, 1e-10)
+            result[block] /= np.sqrt(variances.astype(np.float32))[starts]
+    return result
+
+
+def _moving_mean(rows: Array, window: int) -> Array:
+    steps = np.concatenate([rows[:window].sum(axis=0, keepdims=True), rows[window:] - rows[:-window]])
+    return steps.cumsum(axis=0) / window

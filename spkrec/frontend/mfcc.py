@@ -1,0 +1,105 @@
+"""Mel-frequency cepstral coefficients, framed and scaled as in Kaldi."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from scipy.fft import rfft
+
+from spkrec.arrays import Array, spans
+from spkrec.frontend.dsp import mel_filters
+from spkrec.frontend.settings import FrontEnd
+
+FULL_SCALE = 32768  # Kaldi's energy thresholds assume 16-bit samples
+TINY = float(np.finfo(np.float32).eps)
+BLOCK_FRAMES = 512
+
+
+class Mfcc:
+    """The fixed matrices of one front end. Calling it turns a stream of samples in [-1, 1] into cepstra."""
+
+    def __init__(self, settings: FrontEnd) -> None:
+        self.settings = settings
+        length, emphasis = settings.frame_samples, settings.preemphasis_coefficient
+        self.fft_size = 1 << (length - 1).bit_length()
+        window = _window(settings.window_type, length)
+        self.window = (FULL_SCALE * window).astype(np.float32)
+        filters = mel_filters(settings.rate, self.fft_size, settings.num_mel_bins, settings.low_freq, settings.top_freq)
+        # Each row twice: one product then adds the squared real and imaginary parts and applies the filters.
+        self.filters = np.repeat(filters.T, 2, axis=0).astype(np.float32)
+        angles = 2 * np.pi * np.arange(filters.shape[1]) / self.fft_size
+        noise_power = settings.dither**2 * (window @ window) * (1 + emphasis**2 - 2 * emphasis * np.cos(angles))
+        self.noise_floor = (filters @ noise_power + TINY).astype(np.float32)
+        self.cosines = _liftered_dct(settings.num_mel_bins, settings.num_ceps, settings.cepstral_lifter)
+
+    def __call__(self, blocks: Iterable[Array]) -> tuple[Array, Array]:
+        """Return cepstra (frames, num_ceps) and log energies (frames,)."""
+        parts = [self._transform(samples) for samples in _whole_frames(blocks, self.settings)]
+        if not parts:
+            return np.empty((0, self.settings.num_ceps), np.float32), np.empty(0, np.float32)
+        cepstra, energies = zip(*parts, strict=True)
+        return np.concatenate(cepstra), np.concatenate(energies)
+
+    def _transform(self, samples: Array) -> tuple[Array, Array]:
+        settings = self.settings
+        length, shift, emphasis = settings.frame_samples, settings.shift_samples, settings.preemphasis_coefficient
+        samples = samples - samples.mean()  # keeps the energy's float32 difference below accurate
+        frames = _framed(samples, length, shift)
+        offsets = np.einsum("ij->i", frames) / length
+        energy = FULL_SCALE**2 * (np.einsum("ij,ij->i", frames, frames) - length * offsets**2)
+        log_energy = np.log(np.maximum(energy + length * settings.dither**2, max(settings.energy_floor, TINY)))
+
+        # Frames overlap, so pre-emphasis is applied once to the signal; only each frame's first sample differs.
+        emphasised = samples.copy()
+        emphasised[1:] -= emphasis * samples[:-1]
+        padded = np.zeros((len(frames), self.fft_size), np.float32)
+        np.subtract(_framed(emphasised, length, shift), (1 - emphasis) * offsets[:, None], out=padded[:, :length])
+        padded[:, 0] = (1 - emphasis) * (frames[:, 0] - offsets)
+        padded[:, :length] *= self.window
+
+        parts = rfft(padded).view(np.float32)
+        cepstra = np.log(np.square(parts, out=parts) @ self.filters + self.noise_floor) @ self.cosines
+        if settings.use_energy:
+            cepstra[:, 0] = log_energy
+        return cepstra, log_energy
+
+
+def _framed(samples: Array, length: int, shift: int) -> Array:
+    count = (len(samples) - length) // shift + 1
+    return as_strided(samples, (count, length), (shift * samples.itemsize, samples.itemsize), writeable=False)
+
+
+def _whole_frames(blocks: Iterable[Array], settings: FrontEnd) -> Iterator[Array]:
+    """Cut a stream into overlapping pieces that each hold a whole number of frames and fit the cache."""
+    length, shift = settings.frame_samples, settings.shift_samples
+    lead = 0 if settings.snip_edges else length // 2 - shift // 2
+    step, piece = BLOCK_FRAMES * shift, (BLOCK_FRAMES - 1) * shift + length
+    held, total, done = np.empty(0, np.float32), 0, 0
+    for block in blocks:
+        held = np.concatenate([held, block], dtype=np.float32)
+        if total < length <= total + len(block):
+            held = np.concatenate([held[:lead][::-1], held])
+        total += len(block)
+        while len(held) >= piece + length:  # a frame is held back, to be mirrored if the stream ends here
+            yield held[:piece]
+            held, done = held[step:], done + BLOCK_FRAMES
+    if total < length:
+        return
+    num_frames = (total - length) // shift + 1 if settings.snip_edges else (total + shift // 2) // shift
+    held = np.concatenate([held, held[: -length - 1 : -1]])
+    for frames in spans(num_frames - done, BLOCK_FRAMES):
+        yield held[frames.start * shift : (frames.stop - 1) * shift + length]
+
+
+def _window(name: str, length: int) -> Array:
+    hann = np.hanning(length)
+    return {"povey": hann**0.85, "hanning": hann, "hamming": np.hamming(length), "rectangular": np.ones(length)}[name]
+
+
+def _liftered_dct(num_bins: int, num_ceps: int, lifter: float) -> Array:
+    order = np.arange(num_ceps)
+    cosines = np.sqrt(2 / num_bins) * np.cos(np.pi / num_bins * np.outer(np.arange(num_bins) + 0.5, order))
+    cosines[:, 0] /= np.sqrt(2)
+    if lifter:
+        cosines *= 1 + lifter / 2 * np.sin(np.pi * order / lifter)
+    return cosines.astype(np.float32)

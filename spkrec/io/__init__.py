@@ -1,0 +1,1 @@
+"""Everything that touches a file: archives, audio, lists and Kaldi's formats."""

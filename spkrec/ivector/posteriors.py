@@ -1,0 +1,56 @@
+"""Posterior-weighted sums of frames: the E-step of the UBM, and the Baum-Welch statistics of an utterance."""
+
+import numpy as np
+
+from spkrec.arrays import Array, spans
+from spkrec.ivector.gmm import Ubm
+from spkrec.ivector.kernel import LANES, add_frames
+
+BEAM = 7.0  # a Gaussian under e^-7 of a frame's best is dropped
+BLOCK_ENTRIES = 1 << 19  # log-likelihoods per matrix product
+
+
+class Aligner:
+    """A UBM arranged so that one matrix product with [1, x, x^2] gives log p(x, Gaussian)."""
+
+    def __init__(self, ubm: Ubm, exact: bool = False) -> None:
+        self.exact = exact
+        self.center = ubm.center
+        self.means = ubm.means - self.center
+        constant = np.log(ubm.weights) - (self.means**2 / ubm.variances + np.log(2 * np.pi * ubm.variances)).sum(1) / 2
+        columns = np.vstack([constant, (self.means / ubm.variances).T, -0.5 / ubm.variances.T])
+        padding = np.zeros((len(columns), -len(constant) % LANES))
+        padding[0] = -1e30  # Gaussians that never win fill the kernel's last row
+        self.coefficients = np.hstack([columns, padding]).astype(np.float32, order="C")
+
+    def moments(self, frames: Array, order: int) -> tuple[Array, float]:
+        """Return the sums over frames of P(c | x) [1, x, ..., x^order], (C, 1 + order F), and their log-likelihood.
+
+        Here x is a frame less `center`.
+        """
+        padded = self.coefficients.shape[1]
+        sums, log_likelihood = np.zeros((padded, 1 + order * frames.shape[1])), 0.0
+        scratch = np.empty((max(1, BLOCK_ENTRIES // padded), padded), np.float32)
+        for block in spans(len(frames), len(scratch)):
+            centred = frames[block] - self.center
+            powers = np.concatenate([np.ones((len(centred), 1)), centred, centred**2], axis=1, dtype=np.float32)
+            log_joint = np.matmul(powers, self.coefficients, out=scratch[: len(powers)])
+            if self.exact:
+                log_likelihood += _add_frames_exactly(log_joint, powers, sums)
+            else:
+                log_likelihood += add_frames(log_joint.reshape(len(log_joint), -1, LANES), powers, BEAM, sums)
+        return sums[: len(self.means)], log_likelihood
+
+    def statistics(self, frames: Array) -> Array:
+        """Baum-Welch statistics of one utterance, (C, 1 + F): the count N_c, then sum_t P(c | x_t) (x_t - m_c)."""
+        sums, _ = self.moments(frames, order=1)
+        sums[:, 1:] -= sums[:, :1] * self.means
+        return sums.astype(np.float32)
+
+
+def _add_frames_exactly(log_joint: Array, powers: Array, sums: Array) -> float:
+    best = log_joint.max(axis=1, keepdims=True)
+    shares = np.exp(np.maximum(log_joint - best, -60))  # any lower and slow denormal numbers appear
+    norms = shares.sum(axis=1, keepdims=True)
+    sums += (shares / norms).T @ powers[:, : sums.shape[1]]
+    return float((best + np.log(norms)).sum(dtype=np.float64))

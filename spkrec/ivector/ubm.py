@@ -1,0 +1,80 @@
+"""Training the universal background model by EM: `initialise`, then `accumulate` and `update` in turn."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from spkrec.arrays import Array, spans
+from spkrec.ivector.gmm import Ubm
+from spkrec.resources import parallel_map
+
+log = logging.getLogger(__name__)
+
+VARIANCE_FLOOR = 0.01  # as a share of each feature's overall variance
+STARVED_FRAMES = 5.0
+FRAMES_PER_GAUSSIAN = 20  # the fewest that training accepts
+SAMPLE_PER_GAUSSIAN = 200  # what `initialise` should be given
+SAMPLE_ITERATIONS = 10
+
+
+@dataclass
+class UbmAccumulator:
+    moments: Array  # (C, 1 + 2F): sums of P(c | x) [1, x, x^2], with x relative to the model's center
+    log_likelihood: float
+    count: int  # frames
+
+    def __iadd__(self, other: Self) -> Self:
+        self.moments += other.moments
+        self.log_likelihood += other.log_likelihood
+        self.count += other.count
+        return self
+
+
+def initialise(sample: Array, num_gauss: int, seed: int = 0, exact: bool = False) -> Ubm:
+    """Seed the means by k-means++ and refine them on `sample`, (frames, F), in random order."""
+    from sklearn.cluster import kmeans_plusplus
+
+    variances = np.maximum(sample.var(axis=0, dtype=np.float64), 1e-10)
+    candidates = sample[: max(10 * num_gauss, 2000)]
+    _, chosen = kmeans_plusplus(candidates / np.sqrt(variances), num_gauss, random_state=seed)
+    # Half the overall variance: near enough for EM, and narrow enough for pruning to pay from the start.
+    ubm = Ubm(np.full(num_gauss, 1 / num_gauss), sample[chosen].astype(float), np.tile(variances / 2, (num_gauss, 1)))
+    for _ in range(SAMPLE_ITERATIONS):
+        ubm = update(ubm, accumulate(ubm, (sample[part] for part in spans(len(sample), 1 << 13)), exact))
+    return ubm
+
+
+def accumulate(ubm: Ubm, batches: Iterable[Array], exact: bool = False) -> UbmAccumulator:
+    """The E-step over batches of frames, each (frames, F)."""
+    from spkrec.ivector.posteriors import Aligner  # loads numba, which `update` does without
+
+    aligner = Aligner(ubm, exact)
+    num_gauss, dim = ubm.means.shape
+    total = UbmAccumulator(np.zeros((num_gauss, 1 + 2 * dim)), 0.0, 0)
+    for part in parallel_map(lambda frames: UbmAccumulator(*aligner.moments(frames, 2), len(frames)), batches):
+        total += part
+    return total
+
+
+def update(ubm: Ubm, accumulator: UbmAccumulator) -> Ubm:
+    """The M-step, with variance floors. A starved Gaussian is replaced by half of the heaviest."""
+    counts = accumulator.moments[:, 0].copy()
+    first, second = np.hsplit(accumulator.moments[:, 1:], 2)
+    overall = second.sum(axis=0) / counts.sum() - (first.sum(axis=0) / counts.sum()) ** 2
+    safe_counts = np.maximum(counts, 1e-10)[:, None]
+    means = first / safe_counts
+    variances = np.maximum(second / safe_counts - means**2, np.maximum(VARIANCE_FLOOR * overall, 1e-10))
+
+    starved = np.flatnonzero(counts < min(STARVED_FRAMES, counts.mean() / 2))
+    for gaussian in starved:
+        donor = counts.argmax()
+        step = 0.2 * np.sqrt(variances[donor])
+        counts[[gaussian, donor]] = (counts[gaussian] + counts[donor]) / 2
+        means[gaussian], variances[gaussian] = means[donor] + step, variances[donor]
+        means[donor] -= step
+    if len(starved):
+        log.info("replaced %d starved Gaussians by splitting the heaviest", len(starved))
+    return Ubm(counts / counts.sum(), means + ubm.center, variances)

@@ -1,0 +1,94 @@
+"""The cores and memory that this process may use, and the one way that work is spread over threads."""
+
+import os
+import resource
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from spkrec.errors import SpkrecError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_num_threads: int | None = None
+_worker = threading.local()
+
+
+def _control_group(name: str) -> list[int]:
+    """The numbers in a container's limit file; none where there is no limit."""
+    with suppress(OSError, ValueError):
+        return [int(word) for word in Path("/sys/fs/cgroup", name).read_text().split()]
+    return []
+
+
+def _granted(*variables: str) -> list[int]:
+    return [int(value) for name in variables if (value := os.environ.get(name, "")).isdigit() and int(value)]
+
+
+def available_cores() -> int:
+    """The tightest of CPU affinity, a container's quota, a scheduler's grant and OMP_NUM_THREADS."""
+    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    if quota := _control_group("cpu.max"):
+        limits.append(max(1, quota[0] // quota[1]))
+    return min(limits + _granted("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "OMP_NUM_THREADS"))
+
+
+def require_memory(num_bytes: float, purpose: str, remedy: str) -> None:
+    """Refuse at once what would otherwise be killed hours later."""
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *_control_group("memory.max")]
+    limits += [megabytes << 20 for megabytes in _granted("SLURM_MEM_PER_NODE")]
+    limits += [limit for limit in resource.getrlimit(resource.RLIMIT_AS) if limit > 0]
+    if num_bytes > min(limits):
+        raise SpkrecError(
+            f"{purpose} needs about {num_bytes / 1e9:,.1f} GB of memory and this process may use "
+            f"{min(limits) / 1e9:,.1f} GB. {remedy}"
+        )
+
+
+def set_num_threads(count: int) -> None:
+    """Limit both `parallel_map` and the linear algebra libraries."""
+    global _num_threads
+    _num_threads = count
+    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ[variable] = str(count)
+    if "numpy" in sys.modules:  # too late for the environment to count
+        from threadpoolctl import threadpool_limits
+
+        threadpool_limits(count)
+
+
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, on threads. Results keep their order, so sums do not depend on the number of threads.
+
+    Only a few items are in flight, so a stream stays a stream. Inside a worker it is plain `map`.
+    """
+    count = _num_threads or available_cores()
+    if count == 1 or getattr(_worker, "busy", False):
+        yield from map(function, items)
+        return
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    from threadpoolctl import threadpool_limits
+
+    pool = ThreadPoolExecutor(count, initializer=lambda: setattr(_worker, "busy", True))
+    pending: deque[Future[Result]] = deque()
+    with threadpool_limits(1):
+        try:
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) > 2 * count:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def parallel_for(function: Callable[[Item], object], items: Iterable[Item]) -> None:
+    """`parallel_map` for functions that each fill their own part of an array."""
+    deque(parallel_map(function, items), maxlen=0)
