@@ -1,7 +1,10 @@
 """The one exception that means "the user can mend this", and helpers to word it."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+
+log = logging.getLogger(__name__)
 
 
 class SpkrecError(Exception):
@@ -21,3 +24,13 @@ def first_few(items: Sequence[str], limit: int = 3) -> str:
     """'a, b, c and 5 more'."""
     shown = ", ".join(item[:200] for item in items[:limit])
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+def size_that_fits(option: str, asked: int | None, default: int, most: int, data: str) -> int:
+    """A default shrinks to what the data supports; a value that the user gave is refused."""
+    if not most or (asked and asked > most):
+        remedy = f"Give at most {most}." if most else "Give more data."
+        raise SpkrecError(f"{option} {asked or default} is more than {data} support. {remedy}")
+    if not asked and default > most:
+        log.info("%s is %d, the most that %s support (the default is %d)", option, most, data, default)
+    return asked or min(default, most)

@@ -60,6 +60,17 @@ class ScoreTable:
         return scores
 
 
+def enrolments(model: Backend, vectors: Array, groups: Sequence[Array] | None) -> tuple[Array, Array]:
+    """The mean of each group of rows after `Backend.centred`, and the groups' sizes. None makes a group of each."""
+    if groups is None:
+        return model.centred(vectors), np.ones(len(vectors), int)
+    counts = np.array([len(rows) for rows in groups])
+    if model.scoring == "kaldi":  # Kaldi's recipes average before the chain
+        return model.centred(np.array([vectors[rows].mean(axis=0) for rows in groups])), counts
+    centred = model.centred(vectors)
+    return np.array([centred[rows].mean(axis=0) for rows in groups]), counts
+
+
 class Scorer:
     """A back end in its diagonal basis."""
 
@@ -74,18 +85,18 @@ class Scorer:
         """Prepare to score input vectors. Each of `groups` lists the rows of `enroll` that make one enrolment."""
         if groups is None:
             return self._table(self._project(enroll), np.ones(len(enroll), int), self._project(test))
-        if self.model.scoring == "kaldi":  # Kaldi's recipes average before the chain
-            means = self._project(np.array([enroll[rows].mean(axis=0, dtype=np.float64) for rows in groups]))
-        else:
-            projected = self._project(enroll)
-            means = np.array([projected[rows].mean(axis=0) for rows in groups])
-        return self._table(means, np.array([len(rows) for rows in groups]), self._project(test))
+        means, counts = enrolments(self.model, enroll.astype(np.float64), groups)
+        return self._table(means @ self.basis.T, counts, self._project(test))
 
-    def table_of_centred(self, enroll: Array, test: Array) -> ScoreTable:
-        """`table` for vectors that have been through `Backend.centred`, as searches over one chain keep them."""
+    def table_of_centred(self, enroll: Array, counts: Array, test: Array) -> ScoreTable:
+        """`table` for what `enrolments` and `Backend.centred` return, which a search over one chain keeps."""
         basis = self.basis.T.astype(enroll.dtype)
         means = enroll @ basis
-        return self._table(means, np.ones(len(enroll), int), means.copy() if test is enroll else test @ basis)
+        return self._table(means, counts, means.copy() if test is enroll else test @ basis)
+
+    def view(self, vectors: Array) -> Array:
+        """The vectors as the model compares them: distance here is what lowers a score."""
+        return self._project(vectors) * np.sqrt(self.psi / (1 + 2 * self.psi))
 
     def _project(self, vectors: Array) -> Array:
         result = np.empty((len(vectors), len(self.basis)))

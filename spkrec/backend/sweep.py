@@ -11,7 +11,7 @@ from spkrec.backend import adaptation, plda, tuning
 from spkrec.backend.adaptation import Alpha, Task
 from spkrec.backend.model import Backend
 from spkrec.backend.recentering import recenter
-from spkrec.backend.scoring import Scorer
+from spkrec.backend.scoring import Scorer, enrolments
 from spkrec.backend.speakers import Labelled, speaker_stats
 from spkrec.evaluation.metrics import Detection
 from spkrec.evaluation.sweep_summary import Result
@@ -29,6 +29,7 @@ class Cell(NamedTuple):
 @dataclass(frozen=True)
 class Evaluation:
     enroll: Array
+    groups: Sequence[Array] | None
     test: Array
     enroll_rows: Array
     test_rows: Array
@@ -70,14 +71,15 @@ class Sweep:
             adaptation.require_suitable(model, method, self.out_of_domain is not None)
             if id(model) not in prepared:
                 centred = recenter(model, in_domain)
-                prepared[id(model)] = centred, centred.centred(evaluation.enroll), centred.centred(evaluation.test)
+                enroll = enrolments(centred, evaluation.enroll, evaluation.groups)
+                prepared[id(model)] = centred, enroll, centred.centred(evaluation.test)
         self.systems = {method: prepared[id(model)] for method, model in models.items()}
 
     def run(self, cell: Cell) -> list[Result]:
         _, enroll, test = self.systems[cell.method]
         results = []
         for alpha, model in self._models(cell):
-            table = Scorer(model).table_of_centred(enroll, test)
+            table = Scorer(model).table_of_centred(*enroll, test)
             scores = table.at(self.evaluation.enroll_rows, self.evaluation.test_rows)
             results.append(Result(*cell, alpha, Detection(scores, self.evaluation.is_target).eer))
         return results

@@ -9,7 +9,7 @@ from spkrec.arrays import Array
 from spkrec.backend import full_plda, plda, transforms
 from spkrec.backend.model import Backend, Chain
 from spkrec.backend.speakers import UNLABELLED, Labelled, SpeakerStats, mean_and_cov, speaker_stats
-from spkrec.errors import SpkrecError
+from spkrec.errors import SpkrecError, size_that_fits
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,8 @@ class Design:
     rank: int | None = None
     session_rank: int | None = None
     num_iters: int = 10
-    lda_dim: int | None = None
+    lda: bool = False
+    lda_dim: int | None = None  # by default half the dimensions
     wccn: bool = False
     length_norm: bool = True
 
@@ -51,22 +52,16 @@ class Trainer:
         """Fill in the ranks. One that the data cannot support is refused or, if not `strict`, cut down."""
 
         def fit(option: str, asked: int | None, default: int, most: int) -> int:
-            if strict and asked and asked > most:
-                raise SpkrecError(
-                    f"{option} {asked} is more than {self.num_speakers:,} speakers in {dim} dimensions support. "
-                    f"Give at most {most}."
-                )
-            if not asked and default > most:
-                log.info("%s is %d, the most that the data supports (the default is %d)", option, most, default)
-            return min(asked or default, most)
+            data = f"{self.num_cuts:,} cuts of {self.num_speakers:,} speakers in {dim} dimensions"
+            return size_that_fits(option, asked, default, most, data) if strict else min(asked or default, most)
 
         dim = len(self.basis)
         if design.rank and design.model not in ("splda", "full"):
             raise SpkrecError(f"--model {design.model} has no rank. Drop --rank, or use --model splda.")
         if design.session_rank and design.model != "full":
             raise SpkrecError("--session-rank needs --model full.")
-        if design.lda_dim:
-            dim = fit("--lda-dim", design.lda_dim, 0, min(dim, self.num_speakers - 1))
+        if design.lda or design.lda_dim:
+            dim = fit("--lda-dim", design.lda_dim, (dim + 1) // 2, min(dim, self.num_speakers - 1))
             design = replace(design, lda_dim=dim)
         if design.model in ("splda", "full"):
             design = replace(design, rank=fit("--rank", design.rank, DEFAULT_RANK, min(dim, self.num_speakers - 1)))

@@ -29,14 +29,16 @@ def excess(matrix: Array, reference: Array) -> Array:
     return factor @ factor.T
 
 
-def kaldi(model: Backend, vectors: Array, within_scale: float = 0.75, between_scale: float = 0.25) -> Backend:
+def kaldi(
+    model: Backend, vectors: Array, within_covar_scale: float = 0.75, between_covar_scale: float = 0.25
+) -> Backend:
     """Kaldi's ivector-adapt-plda: share the variance that the model did not expect between its covariances."""
     shift, cov = mean_and_cov(vectors, transform=model.centred)
     extra = excess(cov + np.outer(shift, shift), model.across_cov + model.within_cov)
-    return _grown(replace(model, mean=model.mean + shift), between_scale * extra, within_scale * extra)
+    return _grown(replace(model, mean=model.mean + shift), between_covar_scale * extra, within_covar_scale * extra)
 
 
-def coral_plus(model: Backend, vectors: Array, beta: float = 0.8) -> Backend:
+def coral_plus(model: Backend, vectors: Array, alpha: float = 0.8, alpha_within: float | None = None) -> Backend:
     """CORAL+ (Lee, Wang and Koshinaka): recolour each covariance like the new domain, and keep only what grew."""
     old_cov, dim = model.across_cov + model.within_cov, model.chain.dim
     _, cov = mean_and_cov(vectors, transform=model.centred)
@@ -46,7 +48,7 @@ def coral_plus(model: Backend, vectors: Array, beta: float = 0.8) -> Backend:
     across, within = (
         excess(symmetric(recolour @ old @ recolour.T), old) for old in (model.across_cov, model.within_cov)
     )
-    return _grown(model, beta * across, beta * within)
+    return _grown(model, alpha * across, (alpha if alpha_within is None else alpha_within) * within)
 
 
 def _grown(model: Backend, more_across: Array, more_within: Array) -> Backend:

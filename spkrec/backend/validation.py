@@ -40,7 +40,7 @@ class Fold:
 
     def scores(self, model: Backend, centred: Array) -> Array:
         """The score of every pair of held-out cuts, given as `model.centred(vectors)`."""
-        return Scorer(model).table_of_centred(centred, centred).matrix()[self._pairs]
+        return Scorer(model).table_of_centred(centred, np.ones(len(centred), int), centred).matrix()[self._pairs]
 
 
 def make_folds(data: Labelled, seed: int) -> list[Fold]:

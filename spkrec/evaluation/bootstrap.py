@@ -28,12 +28,12 @@ class Design:
         return Design(self.enroll[chosen], self.test[chosen], self.is_target[chosen])
 
 
-def linked_speakers(enroll: Array, test: Array, is_target: Array, count: int) -> Array:
-    """A speaker number for each of `count` recordings: those that target trials connect are one speaker."""
+def linked_speakers(links: Array, count: int) -> Array:
+    """A speaker number for each of `count` ids. Ids that `links`, (2, n), connect are one speaker."""
     from scipy.sparse.csgraph import connected_components
 
-    links = sparse.coo_array((np.ones(is_target.sum(), bool), (enroll[is_target], test[is_target])), (count, count))
-    return connected_components(links, directed=False)[1]
+    graph = sparse.coo_array((np.ones(links.shape[1], bool), tuple(links)), (count, count))
+    return connected_components(graph, directed=False)[1]
 
 
 def draw_weights(design: Design, replicates: int, seed: int = 0) -> Array | None:
@@ -43,7 +43,11 @@ def draw_weights(design: Design, replicates: int, seed: int = 0) -> Array | None
     present[design.enroll] = present[design.test] = True
     if not replicates or len(np.unique(design.enroll[design.is_target])) < MIN_SPEAKERS:
         return None
-    return np.random.default_rng(seed).multinomial(present.sum(), present / present.sum(), replicates).T.astype("f4")
+    random, speakers = np.random.default_rng(seed), np.flatnonzero(present)
+    weights = np.empty((count, replicates), np.float32)
+    for replicate in range(replicates):
+        weights[:, replicate] = np.bincount(random.choice(speakers, len(speakers)), minlength=count)
+    return weights
 
 
 def resample(

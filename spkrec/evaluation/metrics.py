@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from spkrec.arrays import Array, spans
 from spkrec.errors import SpkrecError
 
 BLOCK_SCORES = 1 << 21
+SIDES: dict[Literal["left", "right"], slice] = {"left": slice(1, None), "right": slice(None, -1)}
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Detection:
         corners = [np.array([[0, len(self.targets)], [0, len(self.nontargets)]])]
         for block in spans(len(self.targets), BLOCK_SCORES):
             values = np.unique(self.targets[block])
-            for side, inner in (("left", slice(1, None)), ("right", slice(None, -1))):
+            for side, inner in SIDES.items():
                 rejected = np.searchsorted(self.nontargets, values, side)
                 bends = np.ones(len(values), bool)
                 bends[inner] = np.diff(rejected) > 0

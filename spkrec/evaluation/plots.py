@@ -23,11 +23,11 @@ MARKERS = "osD^vP*X"
 DET_TICKS = (0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 95)
 
 
-def render(figure: Figure, file_format: str) -> bytes:
+def render(figure: Figure, suffix: str) -> bytes:
     """The figure's bytes, the same on every run. Users' names stay text: no dollar sign starts a formula."""
     for text in figure.findobj(Text):
         text.set_parse_math(False)
-    buffer = io.BytesIO()
+    buffer, file_format = io.BytesIO(), suffix.lower().lstrip(".")
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(file_format)
     with (
         mpl.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "spkrec"}),
@@ -107,19 +107,22 @@ def bayes_error(systems: Mapping[str, Detection]) -> Figure:
     return figure
 
 
-def speaker_maps(views: Mapping[str, Array], speakers: Sequence[str], seed: int = 0) -> Figure:
+def speaker_maps(views: Mapping[str, Array], speakers: Sequence[str], title: str = "", seed: int = 0) -> Figure:
     """A t-SNE picture of each view of the same vectors, coloured by speaker."""
     from sklearn.manifold import TSNE
 
     figure, panels = _panels(len(views), 5, 4.6)
     names, labels = np.unique(speakers, return_inverse=True)
-    for axes, (title, vectors) in zip(panels, views.items(), strict=True):
-        places = TSNE(perplexity=min(30, (len(vectors) - 1) / 3), random_state=seed).fit_transform(vectors)
+    for axes, (view, vectors) in zip(panels, views.items(), strict=True):
+        x, y = TSNE(perplexity=min(30, (len(vectors) - 1) / 3), random_state=seed).fit_transform(vectors).T
         marks = [
-            axes.scatter(*places[labels == k].T, s=18, color=_style(k)["color"], marker=MARKERS[k % len(MARKERS)])
+            axes.scatter(
+                x[labels == k], y[labels == k], s=18, color=_style(k)["color"], marker=MARKERS[k % len(MARKERS)]
+            )
             for k in range(len(names))
         ]
-        axes.set(title=title, xticks=[], yticks=[])
+        axes.set(title=view, xticks=[], yticks=[])
+    figure.suptitle(title)
     _legend(panels[-1], names[:20].tolist(), marks[:20])
     return figure
 

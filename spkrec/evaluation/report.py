@@ -1,12 +1,12 @@
 """One self-contained HTML page: the tables and plots of an evaluation."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from html import escape
 
 from spkrec.evaluation import plots
 from spkrec.evaluation.metrics import Detection
-from spkrec.evaluation.summary import Summary, Table, tables
+from spkrec.evaluation.text import Table
 
 STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff; max-width: 68rem; margin: 2rem auto;
@@ -29,9 +29,9 @@ PLOTS = (
 )
 
 
-def report(summaries: Sequence[Summary], systems: Mapping[str, Detection], title: str = "") -> str:
+def html_report(tables: Mapping[str, Table], systems: Mapping[str, Detection], title: str = "") -> str:
     title = escape(title or "Speaker recognition results")
-    *shown, thresholds = tables(summaries).items()
+    *shown, thresholds = tables.items()
     parts = [f"<h1>{title}</h1><p>Intervals come from resampling speakers. Costs are normalised.</p>"]
     parts += [f"<h2>{escape(heading)}</h2>{_table(table)}" for heading, table in shown]
     for heading, caption, draw in PLOTS:
@@ -39,7 +39,8 @@ def report(summaries: Sequence[Summary], systems: Mapping[str, Detection], title
         parts.append(f'<h2>{heading}</h2><p>{caption}</p><img alt="{heading}" src="data:image/svg+xml;base64,{image}">')
     parts.append(f"<details open><summary>{thresholds[0]}</summary>{_table(thresholds[1])}</details>")
     head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{title}</title>'
-    return f'<!doctype html>\n<html lang="en"><head>{head}<style>{STYLE}</style></head><body>{"".join(parts)}</body></html>\n'
+    body = "\n".join(parts)
+    return f'<!doctype html>\n<html lang="en"><head>{head}<style>{STYLE}</style></head><body>{body}</body></html>\n'
 
 
 def _table(table: Table) -> str:

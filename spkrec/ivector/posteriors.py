@@ -1,10 +1,13 @@
 """Posterior-weighted sums of frames: the E-step of the UBM, and the Baum-Welch statistics of an utterance."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
 from spkrec.arrays import Array, spans
-from spkrec.ivector.gmm import Ubm
 from spkrec.ivector.kernel import LANES, add_frames
+from spkrec.ivector.model import Ubm
+from spkrec.resources import parallel_map
 
 BEAM = 7.0  # a Gaussian under e^-7 of a frame's best is dropped
 BLOCK_ENTRIES = 1 << 19  # log-likelihoods per matrix product
@@ -46,6 +49,10 @@ class Aligner:
         sums, _ = self.moments(frames, order=1)
         sums[:, 1:] -= sums[:, :1] * self.means
         return sums.astype(np.float32)
+
+    def stream(self, utterances: Iterable[Array]) -> Iterator[Array]:
+        """`statistics` of each utterance in turn, on all threads."""
+        return parallel_map(self.statistics, utterances)
 
 
 def _add_frames_exactly(log_joint: Array, powers: Array, sums: Array) -> float:

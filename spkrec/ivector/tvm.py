@@ -12,21 +12,11 @@ import numpy as np
 
 from spkrec.arrays import Array, spans
 from spkrec.ivector import packed
-from spkrec.ivector.gmm import Ubm
+from spkrec.ivector.model import Tvm, Ubm
 from spkrec.resources import parallel_for
 
 BATCH_CUTS = 256  # enough for the products over packed matrices to run at full speed
 TILE = 1024
-
-
-@dataclass(frozen=True)
-class Tvm:
-    ubm: Ubm
-    loadings: Array  # T, (C, F, R), float32
-
-    @property
-    def rank(self) -> int:
-        return self.loadings.shape[2]
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from spkrec.arrays import Array, spans
-from spkrec.ivector.gmm import Ubm
+from spkrec.ivector.model import Ubm
 from spkrec.resources import parallel_map
 
 log = logging.getLogger(__name__)

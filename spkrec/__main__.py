@@ -1,0 +1,3 @@
+from spkrec.cli.main import main
+
+main()

@@ -1,0 +1,74 @@
+"""The `spkrec` command. Subcommands import numerical code only when they run, so help is instant."""
+
+import importlib
+import logging
+import signal
+import sys
+
+import click
+
+from spkrec import __version__
+
+SECTIONS = {
+    "Audio to i-vectors": (
+        "make-data",
+        "extract-mfcc",
+        "train-ubm",
+        "accumulate-stats",
+        "train-tvm",
+        "extract-ivectors",
+    ),
+    "Vectors to scores": ("train-plda", "adapt-plda", "make-trials", "score"),
+    "Scores to decisions": ("evaluate", "calibrate"),
+    "Experiments": ("recipe", "sweep-adaptation", "plot-sweep", "plot-vectors"),
+    "Files": ("info", "copy", "import-kaldi", "export-kaldi"),
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in SECTIONS.values() for name in names]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return importlib.import_module(f"spkrec.cli.{cmd_name.replace('-', '_')}").command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in SECTIONS.items():
+            commands = {name: command for name in names if (command := self.get_command(ctx, name))}
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(16), c.get_short_help_str(80)) for name, c in commands.items()])
+
+
+class ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), err=True)
+
+
+@click.group(
+    cls=Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
+)
+@click.version_option(__version__, prog_name="spkrec")
+@click.option(
+    "--reuse", is_flag=True, help="Do nothing if the output was made, with --reuse, from the same inputs and settings."
+)
+@click.pass_context
+def spkrec(ctx: click.Context, reuse: bool) -> None:
+    """Speaker recognition: i-vectors, PLDA and domain adaptation.
+
+    Options come first, then inputs, then the output. To see it work, run: spkrec recipe demo
+    """
+    ctx.meta["reuse"] = reuse
+    logger = logging.getLogger("spkrec")
+    logger.handlers, logger.propagate = [ToStderr()], False
+    logger.setLevel(logging.INFO)
+
+
+def main() -> None:
+    # Exiting by an exception lets writers remove their temporary files when a scheduler stops the job.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    spkrec(prog_name="spkrec")

@@ -1,0 +1,170 @@
+"""Kaldi's vectors, matrices, archives and PLDA files, binary or text. Nothing in them is ever executed."""
+
+import os
+import re
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from io import BufferedReader
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from spkrec.arrays import Array
+from spkrec.errors import SpkrecError, concerning
+from spkrec.io.files import replacing, write_bytes
+from spkrec.io.lists import read_map
+
+TYPES = {b"FV ": ("<f4", 1), b"DV ": ("<f8", 1), b"FM ": ("<f4", 2), b"DM ": ("<f8", 2)}
+MAX_TOKEN = 4096
+MAX_TEXT_BYTES = 1 << 27  # of one object
+
+
+class Reader:
+    def __init__(self, file: BufferedReader) -> None:
+        self.file, self.size = file, os.fstat(file.fileno()).st_size
+
+    def token(self) -> str:
+        """The next word, and the one space after it; empty at the end of the file."""
+        word = b""
+        while buffered := self.file.peek(1)[:128]:
+            match = re.match(rb"(\S*)(\s?)" if word else rb"\s*(\S*)(\s?)", buffered)
+            assert match
+            self.file.read(match.end())
+            word += match[1]
+            if (word and match[2]) or len(word) > MAX_TOKEN:
+                break
+        text = word.decode("utf-8", "replace").removeprefix("\ufeff")
+        if len(word) > MAX_TOKEN or "\ufffd" in text or "\0" in text:
+            raise SpkrecError("this is not in Kaldi's format, or it is damaged. Check the order of the arguments.")
+        return text or (self.token() if word else "")
+
+    def starts_binary(self) -> bool:
+        return self.file.peek(1)[:1] == b"\0" and self.file.read(2) == b"\0B"
+
+    def array(self, binary: bool) -> Array:
+        return self._binary() if binary else self._text()
+
+    def _exactly(self, count: int) -> bytes:
+        # Checked first, so that an absurd header allocates nothing.
+        data = b"" if count > MAX_TOKEN and count > self.size - self.file.tell() else self.file.read(count)
+        if len(data) != count:
+            raise SpkrecError(f"the file is truncated or damaged: it should go on for {count:,} bytes. Copy it again.")
+        return data
+
+    def _binary(self) -> Array:
+        if (tag := self._exactly(3)) not in TYPES:
+            raise SpkrecError(f"found {tag!r} where a float vector or an uncompressed matrix should be. Is it one?")
+        dtype, rank = TYPES[tag]
+        header = struct.unpack("<" + "bi" * rank, self._exactly(5 * rank))
+        shape = header[1::2]
+        if header[::2] != (4,) * rank or min(shape) < 0:
+            raise SpkrecError("the file is damaged: a size is not valid. Copy it again.")
+        count = shape[0] * (shape[1] if rank == 2 else 1)
+        return np.frombuffer(self._exactly(count * int(dtype[-1])), dtype).reshape(shape)
+
+    def _text(self) -> Array:
+        """Numbers in brackets, a line for each row; or one bare line of them."""
+        lines = [self.file.readline(MAX_TEXT_BYTES).removeprefix(b"\xef\xbb\xbf")]
+        size = len(lines[0])
+        while b"[" in lines[0] and b"]" not in lines[-1]:
+            lines.append(self.file.readline(MAX_TEXT_BYTES))
+            size += len(lines[-1])
+            if not lines[-1] or size > MAX_TEXT_BYTES:
+                raise SpkrecError("the file is truncated: a '[' is never closed. Copy it again.")
+        rows = [row for line in lines if (row := line.replace(b"[", b" ").replace(b"]", b" ").split())]
+        try:
+            values = np.array([[float(cell) for cell in row] for row in rows])
+        except ValueError:
+            raise SpkrecError(
+                "expected Kaldi's text, such as 'id [ 1.5 -2 3 ]', with spaces and decimal points. Is it that file?"
+            ) from None
+        return values[0] if len(rows) == 1 else values
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Reader]:
+    with concerning(path), path.open("rb") as file:
+        yield Reader(file)
+
+
+def read_ark(path: Path) -> Iterator[tuple[str, Array]]:
+    with _reading(path) as reader:
+        while key := reader.token():
+            with concerning(f"at {key[:80]}"):
+                values = reader.array(reader.starts_binary())
+            yield key, values
+
+
+def scp_entries(path: Path) -> list[tuple[str, Path, int]]:
+    """Each id with its file and offset. A relative path is tried from here, as in Kaldi, then from the list."""
+    entries, files = [], {}
+    for key, place in read_map(path, ("utterance", "path"), rest=True).items():
+        if place.endswith("|"):
+            raise SpkrecError(f"{path}: {key} is a command, and only a wav.scp may run one. Write an archive first.")
+        match = re.fullmatch(r"(.*):([0-9]{1,18})", place)
+        name, offset = (match[1], int(match[2])) if match else (place, 0)
+        if name not in files:
+            files[name] = Path(name) if os.path.isfile(name) else path.parent / name  # noqa: PTH113
+            if not os.path.isfile(files[name]):  # noqa: PTH113
+                raise SpkrecError(f"{path}: {key} points to {name[:200]}, which does not exist. Mend the path.")
+        entries.append((key, files[name], offset))
+    return entries
+
+
+def read_scp(path: Path) -> Iterator[tuple[str, Array]]:
+    for ark, entries in groupby(scp_entries(path), lambda entry: entry[1]):
+        with concerning(path), _reading(ark) as reader:
+            for key, _, offset in entries:
+                with concerning(f"at {key}"):
+                    if offset >= reader.size:
+                        raise SpkrecError("the file is truncated: it ends before this entry. Copy it again.")
+                    reader.file.seek(offset)
+                    values = reader.array(reader.starts_binary())
+                yield key, values
+
+
+def read_array(path: Path) -> Array:
+    """A file with one vector or matrix, such as mean.vec or transform.mat."""
+    with _reading(path) as reader:
+        return reader.array(reader.starts_binary()).astype(np.float64)
+
+
+def read_plda(path: Path) -> tuple[Array, Array, Array]:
+    """The mean, the transform and psi."""
+    with _reading(path) as reader:
+        binary = reader.starts_binary()
+        if reader.token() != "<Plda>":
+            raise SpkrecError("this is not a Kaldi PLDA file: it does not start with <Plda>. Check the arguments.")
+        mean, transform, psi = (reader.array(binary).astype(np.float64) for _ in range(3))
+        transform = np.atleast_2d(transform)
+        if reader.token() != "</Plda>" or not mean.shape == psi.shape == transform.shape[:1] == transform.shape[1:]:
+            raise SpkrecError("the PLDA model is truncated or damaged. Copy it again.")
+    return mean, transform, psi
+
+
+def _binary(values: Array) -> bytes:
+    tag = (b"D" if values.dtype == np.float64 else b"F") + (b"V " if values.ndim == 1 else b"M ")
+    return tag + b"".join(struct.pack("<bi", 4, size) for size in values.shape) + values.astype(TYPES[tag][0]).tobytes()
+
+
+def write_array(path: Path, values: Array) -> None:
+    write_bytes(path, b"\0B" + _binary(values))
+
+
+def write_plda(path: Path, mean: Array, transform: Array, psi: Array) -> None:
+    write_bytes(path, b"\0B<Plda> " + b"".join(map(_binary, (mean, transform, psi))) + b"</Plda> ")
+
+
+def write_ark(path: Path, ids: Sequence[str], vectors: Array, text: bool = False, scp: Path | None = None) -> None:
+    with ExitStack() as stack:
+        index = stack.enter_context(replacing(scp)) if scp else None
+        file, location = stack.enter_context(replacing(path)), path.absolute()
+        for key, vector in zip(ids, vectors, strict=True):
+            file.write(f"{key} ".encode())
+            if index:
+                index.write(f"{key} {location}:{file.tell()}\n".encode())
+            file.write(f" [ {' '.join(map(str, vector))} ]\n".encode() if text else b"\0B" + _binary(vector))
+        if index:
+            index.flush()  # so that a full disk stops both files, not one
