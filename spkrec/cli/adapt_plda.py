@@ -33,7 +33,8 @@ OWN_OPTIONS = dict.fromkeys((*SUPERVISED, "cluster"), ("alpha", "alpha_within"))
     type=click.Choice(list(OWN_OPTIONS)),
     metavar="METHOD",
     show_default="interpolate with labels, recenter without",
-    help="With labels: interpolate, weighted-likelihood, map or variational. Without: recenter, kaldi, coral-plus or cluster.",
+    help="With labels: interpolate, weighted-likelihood, map or variational. "
+    "Without: recenter, kaldi, coral-plus or cluster.",
 )
 @click.option(
     "--alpha",

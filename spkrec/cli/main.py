@@ -1,5 +1,7 @@
 """The `spkrec` command. Subcommands import numerical code only when they run, so help is instant."""
 
+import atexit
+import gc
 import importlib
 import logging
 import signal
@@ -71,4 +73,9 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
+    # Importing the numerical libraries, and reading long lists, make millions of objects and no garbage.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
+    # Freeing one large block teaches glibc to keep such blocks, instead of mapping fresh pages for every array.
+    bytes(30_000_000)
     spkrec(prog_name="spkrec")

@@ -5,7 +5,6 @@ import click
 
 from spkrec.cli import options
 from spkrec.cli.command import Command
-from spkrec.io.data_dir import find_recordings, write_data_dir
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +17,8 @@ def command(audio_dir: Path, data: Path) -> None:
 
     An utterance's id is its path within AUDIO_DIR, with _ for spaces, commas, semicolons and quotes.
     """
+    from spkrec.io.data_dir import find_recordings, write_data_dir
+
     wav_scp, utt2spk = find_recordings(audio_dir)
     write_data_dir(data, wav_scp, utt2spk)
     log.info("wrote %d utterances of %d speakers to %s", len(wav_scp), len(set(utt2spk.values())), data)

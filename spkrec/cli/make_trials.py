@@ -7,7 +7,6 @@ from spkrec.cli import options
 from spkrec.cli.command import Command
 from spkrec.errors import concerning
 from spkrec.io.files import write_lines
-from spkrec.io.lists import read_utt2spk
 from spkrec.resources import require_memory
 
 log = logging.getLogger(__name__)
@@ -27,6 +26,7 @@ def command(labels: Path, trials: Path, num_trials: int, seed: int) -> None:
     import numpy as np
 
     from spkrec.evaluation.trial_design import balanced_trials
+    from spkrec.io.lists import read_utt2spk
 
     utt2spk = read_utt2spk(labels)
     ids = sorted(utt2spk)

@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ DEFAULT_RANK = 600
 @click.option(
     "--ivector-dim", type=options.COUNT, show_default=f"{DEFAULT_RANK}, or what the data supports", help="Rank of T."
 )
-@options.num_iters(10)
+@options.num_iters(5)
 @options.seed
 @options.step
 @options.job
@@ -53,21 +54,20 @@ def command(
     with concerning(stats):
         data = f"{cuts:,} cuts and {num_gauss} x {dim} means"
         rank = size_that_fits("--ivector-dim", ivector_dim, DEFAULT_RANK, min(cuts - 1, num_gauss * dim), data)
-    if step != "init":
-        needed = tvm.memory_needed(num_gauss, dim, rank, training=True)
-        require_memory(needed, f"training rank {rank} on {num_gauss} Gaussians", "Lower --ivector-dim.")
-    require_memory(8 * num_gauss * dim * rank, f"rank {rank} on {num_gauss} Gaussians", "Lower --ivector-dim.")
+    needed = tvm.memory_needed(num_gauss, dim, rank, training=True)
+    require_memory(needed, f"training rank {rank} on {num_gauss} Gaussians", "Lower --ivector-dim, or ask for more.")
 
-    def accumulate(model: Any, job: Job | None) -> tvm.TvmAccumulator:
-        batches = options.progress(statistics.batches(job, tvm.BATCH_CUTS), len(share(job, cuts)), "utterances", len)
-        return tvm.accumulate(model, (batch.data for batch in batches))
+    def batches(job: Job | None = None) -> Iterator[Any]:
+        total = len(share(job, cuts))
+        for batch in options.progress(statistics.batches(job, tvm.BATCH_CUTS), total, "utterances", len):
+            yield batch.data
 
     Training(
         output,
         Stamp("tvm", {"ivector_dim": rank, "num_iters": num_iters, "seed": seed}, lineage, run_id()),
         "cut",
-        lambda: tvm.initialise(background.model, rank, seed),
-        accumulate,
+        lambda: tvm.initialise(background.model, rank, batches, seed),
+        lambda model, job: tvm.accumulate(model, batches(job)),
         tvm.update,
         tvm.TvmAccumulator,
         models.load_tvm,

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from scipy.fft import rfft
 
 from spkrec.arrays import Array, spans
@@ -23,10 +22,9 @@ class Mfcc:
         length, emphasis = settings.frame_samples, settings.preemphasis_coefficient
         self.fft_size = 1 << (length - 1).bit_length()
         window = _window(settings.window_type, length)
-        self.window = (FULL_SCALE * window).astype(np.float32)
+        self.window = np.pad(FULL_SCALE * window, (0, self.fft_size - length)).astype(np.float32)
         filters = mel_filters(settings.rate, self.fft_size, settings.num_mel_bins, settings.low_freq, settings.top_freq)
-        # Each row twice: one product then adds the squared real and imaginary parts and applies the filters.
-        self.filters = np.repeat(filters.T, 2, axis=0).astype(np.float32)
+        self.bands = _bands(filters)
         angles = 2 * np.pi * np.arange(filters.shape[1]) / self.fft_size
         noise_power = settings.dither**2 * (window @ window) * (1 + emphasis**2 - 2 * emphasis * np.cos(angles))
         self.noise_floor = (filters @ noise_power + TINY).astype(np.float32)
@@ -46,7 +44,7 @@ class Mfcc:
         samples = samples - samples.mean()  # keeps the energy's float32 difference below accurate
         frames = _framed(samples, length, shift)
         offsets = np.einsum("ij->i", frames) / length
-        energy = FULL_SCALE**2 * (np.einsum("ij,ij->i", frames, frames) - length * offsets**2)
+        energy = FULL_SCALE**2 * (np.vecdot(frames, frames) - length * offsets**2)
         log_energy = np.log(np.maximum(energy + length * settings.dither**2, max(settings.energy_floor, TINY)))
 
         # Frames overlap, so pre-emphasis is applied once to the signal; only each frame's first sample differs.
@@ -55,18 +53,21 @@ class Mfcc:
         padded = np.zeros((len(frames), self.fft_size), np.float32)
         np.subtract(_framed(emphasised, length, shift), (1 - emphasis) * offsets[:, None], out=padded[:, :length])
         padded[:, 0] = (1 - emphasis) * (frames[:, 0] - offsets)
-        padded[:, :length] *= self.window
+        padded *= self.window
 
         parts = rfft(padded).view(np.float32)
-        cepstra = np.log(np.square(parts, out=parts) @ self.filters + self.noise_floor) @ self.cosines
+        np.square(parts, out=parts)
+        mel_energies = np.hstack([parts[:, covered] @ weights for covered, weights in self.bands])
+        cepstra = np.log(mel_energies + self.noise_floor) @ self.cosines
         if settings.use_energy:
             cepstra[:, 0] = log_energy
         return cepstra, log_energy
 
 
 def _framed(samples: Array, length: int, shift: int) -> Array:
+    """A view with a frame in each row."""
     count = (len(samples) - length) // shift + 1
-    return as_strided(samples, (count, length), (shift * samples.itemsize, samples.itemsize), writeable=False)
+    return np.ndarray((count, length), samples.dtype, samples.data, 0, (shift * samples.itemsize, samples.itemsize))
 
 
 def _whole_frames(blocks: Iterable[Array], settings: FrontEnd) -> Iterator[Array]:
@@ -89,6 +90,19 @@ def _whole_frames(blocks: Iterable[Array], settings: FrontEnd) -> Iterator[Array
     held = np.concatenate([held, held[: -length - 1 : -1]])
     for frames in spans(num_frames - done, BLOCK_FRAMES):
         yield held[frames.start * shift : (frames.stop - 1) * shift + length]
+
+
+def _bands(filters: Array) -> list[tuple[slice, Array]]:
+    """Groups of filters, each with only the frequencies that it covers, which skips most of the bank's zeros.
+
+    Every frequency has two rows, so one product also adds its squared real and imaginary parts.
+    """
+    bands = []
+    for group in spans(len(filters), 16):
+        weights = np.repeat(filters[group].T, 2, axis=0)
+        first, last = np.flatnonzero(weights.any(axis=1))[[0, -1]]
+        bands.append((slice(first, last + 1), np.ascontiguousarray(weights[first : last + 1], np.float32)))
+    return bands
 
 
 def _window(name: str, length: int) -> Array:

@@ -136,19 +136,3 @@ def read_blocks(audio: soundfile.SoundFile, samples: range, channel: int | None)
             yield block
     except soundfile.LibsndfileError as error:
         raise SpkrecError(f"the file is truncated or damaged ({error.error_string}). Copy it again.") from None
-
-
-def header_problems(recording: list[Cut], rate: int) -> dict[str, str]:
-    """What is wrong with each cut of one recording, as far as its header tells. A pipe is not run."""
-    problems = {}
-    try:
-        if not recording[0].is_pipe:
-            with open_audio(recording[0]) as audio:
-                for cut in recording:
-                    try:
-                        sample_range(audio, cut, rate)
-                    except SpkrecError as error:
-                        problems[cut.id] = str(error)
-    except SpkrecError as error:
-        return {cut.id: str(error) for cut in recording}
-    return problems

@@ -12,6 +12,7 @@ from pathlib import Path
 from spkrec.errors import SpkrecError, first_few
 from spkrec.io.files import write_lines
 from spkrec.io.lists import read_map
+from spkrec.io.shards import Job, share
 from spkrec.io.tables import Table
 
 log = logging.getLogger(__name__)
@@ -44,17 +45,18 @@ def list_files(data: Path) -> tuple[Path, Path | None]:
     return wav_scp, segments if wav_scp.name == "wav.scp" and segments.exists() else None
 
 
-def read_cuts(data: Path, channel: int | None = None) -> list[Cut]:
-    """The utterances of a data directory or wav.scp. `channel` serves where `segments` gives none."""
+def read_cuts(data: Path, channel: int = -1, job: Job | None = None) -> list[Cut]:
+    """This job's utterances. `channel` serves where `segments` gives none; as in Kaldi, -1 demands mono."""
+    default_channel = None if channel < 0 else channel
     wav_scp, segments = list_files(data)
     sources = read_map(wav_scp, ("recording", "path"), rest=True)
     if not segments:
-        cuts = [Cut(name, source, channel) for name, source in sources.items()]
+        cuts = [Cut(name, source, default_channel) for name, source in sources.items()]
     else:
-        cuts = _read_segments(segments, sources, channel)
+        cuts = _read_segments(segments, sources, default_channel)
     if spaced := [repr(cut.id) for cut in cuts if len(cut.id.split()) != 1]:
         raise SpkrecError(f"{segments or wav_scp}: ids cannot hold spaces: {first_few(spaced)}. Rename them.")
-    return cuts
+    return [cuts[index] for index in share(job, len(cuts))]
 
 
 def _read_segments(path: Path, sources: Mapping[str, str], channel: int | None) -> list[Cut]:

@@ -4,19 +4,20 @@ Given counts N_c and centred sums F_c, the posterior of w has precision L = I + 
 mean L^-1 sum_c T_c' S_c^-1 F_c, which is the i-vector. S_c is the UBM's covariance.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from spkrec.arrays import Array, spans
+from spkrec.arrays import Array, matrix_power, spans, symmetric
 from spkrec.ivector import packed
 from spkrec.ivector.model import Tvm, Ubm
 from spkrec.resources import parallel_for
 
 BATCH_CUTS = 256  # enough for the products over packed matrices to run at full speed
 TILE = 1024
+POWER_PASSES = 5
 
 
 @dataclass
@@ -77,11 +78,35 @@ def memory_needed(num_gauss: int, dim: int, rank: int, training: bool) -> int:
     return batch + (3 * matrices + 4 * loadings if training else matrices + loadings)
 
 
-def initialise(ubm: Ubm, rank: int, seed: int = 0) -> Tvm:
-    """Random directions that together hold a tenth of each Gaussian's variance."""
-    loadings = np.random.default_rng(seed).standard_normal((*ubm.means.shape, rank), np.float32)
-    loadings *= np.sqrt(0.1 * ubm.variances / rank)[:, :, None]
+def initialise(ubm: Ubm, rank: int, batches: Callable[[], Iterable[Array]], seed: int = 0) -> Tvm:
+    """Start on the principal subspace of F_c / sqrt(N_c S_c), found by subspace iteration over `batches()`.
+
+    If every cut shared its frames among the Gaussians alike, that would be the answer. All the passes together
+    cost less than one EM iteration, and save about ten.
+    """
+    deviations = np.sqrt(ubm.variances).astype(np.float32)
+    image = np.random.default_rng(seed).standard_normal((ubm.means.size, rank), np.float32)
+    for _ in range(POWER_PASSES):
+        basis = image @ _inverse_root(image.T @ image)
+        image, counts, cuts = np.zeros_like(basis), np.zeros(len(deviations)), 0
+        for statistics in batches():
+            scaled = statistics[:, :, 1:] / np.sqrt(statistics[:, :, :1] + 0.01)
+            scaled /= deviations
+            scaled = scaled.reshape(len(scaled), -1)
+            _add_product(image, scaled, scaled @ basis)
+            counts, cuts = counts + statistics[:, :, 0].sum(axis=0), cuts + len(statistics)
+        image /= cuts
+    loadings = (image @ _inverse_root(basis.T @ image)).reshape(*ubm.means.shape, rank)
+    # Part of that spread is sampling noise, so start at half of it; minimum divergence then sets the scale.
+    mean_counts = counts[:, None] / cuts
+    loadings *= (deviations * np.sqrt(mean_counts + 0.01) / (mean_counts + 1) / 2)[:, :, None]
     return Tvm(ubm, loadings)
+
+
+def _inverse_root(gram: Array) -> Array:
+    """The symmetric root: unlike eigenvectors, it does not turn when rounding changes its input."""
+    gram = symmetric(gram.astype(np.float64))
+    return matrix_power(gram + (1e-6 * np.trace(gram) + 1e-30) * np.eye(len(gram)), -0.5).astype(np.float32)
 
 
 def accumulate(tvm: Tvm, batches: Iterable[Array]) -> TvmAccumulator:
