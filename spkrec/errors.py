@@ -12,6 +12,19 @@ class SpkrecError(Exception):
 
 
 @contextmanager
+def reported() -> Iterator[None]:
+    """End a recipe's script as a command would: in one message, with no traceback."""
+    try:
+        yield
+    except SpkrecError as error:
+        raise SystemExit(f"Error: {error}") from None
+    except OSError as error:
+        raise SystemExit(f"Error: {error.filename or 'system'}: {error.strerror or error}.") from None
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
+
+
+@contextmanager
 def concerning(subject: object) -> Iterator[None]:
     """Put a file name or id before errors from code that sees only arrays."""
     try:

@@ -38,15 +38,19 @@ def available_cores() -> int:
     return min(limits + _granted("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "OMP_NUM_THREADS"))
 
 
-def require_memory(num_bytes: float, purpose: str, remedy: str) -> None:
-    """Refuse at once what would otherwise be killed hours later."""
+def available_memory() -> int:
+    """In bytes: the tightest of the machine's memory, a container's limit, a scheduler's grant and ulimit."""
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *_control_group("memory.max")]
     limits += [megabytes << 20 for megabytes in _granted("SLURM_MEM_PER_NODE")]
-    limits += [limit for limit in resource.getrlimit(resource.RLIMIT_AS) if limit > 0]
-    if num_bytes > min(limits):
+    return min(limits + [limit for limit in resource.getrlimit(resource.RLIMIT_AS) if limit > 0])
+
+
+def require_memory(num_bytes: float, purpose: str, remedy: str) -> None:
+    """Refuse at once what would otherwise be killed hours later."""
+    if num_bytes > (limit := available_memory()):
         raise SpkrecError(
             f"{purpose} needs about {num_bytes / 1e9:,.1f} GB of memory and this process may use "
-            f"{min(limits) / 1e9:,.1f} GB. {remedy}"
+            f"{limit / 1e9:,.1f} GB. {remedy}"
         )
 
 

@@ -6,7 +6,6 @@ import click
 from spkrec.cli import options
 from spkrec.cli.command import Command
 from spkrec.errors import concerning
-from spkrec.io.files import write_lines
 from spkrec.resources import require_memory
 
 log = logging.getLogger(__name__)
@@ -27,6 +26,7 @@ def command(labels: Path, trials: Path, num_trials: int, seed: int) -> None:
 
     from spkrec.evaluation.trial_design import balanced_trials
     from spkrec.io.lists import read_utt2spk
+    from spkrec.io.trials import write_trials
 
     utt2spk = read_utt2spk(labels)
     ids = sorted(utt2spk)
@@ -34,7 +34,5 @@ def command(labels: Path, trials: Path, num_trials: int, seed: int) -> None:
     require_memory(200 * min(num_trials, len(ids) ** 2 // 2), f"{num_trials:,} trials", "Lower --num-trials.")
     with concerning(labels):
         pairs = balanced_trials(np.array(speakers), num_trials, seed).tolist()
-    write_lines(
-        trials, (f"{ids[a]} {ids[b]} {'target' if speakers[a] == speakers[b] else 'nontarget'}" for a, b in pairs)
-    )
+    write_trials(trials, ((ids[a], ids[b]) for a, b in pairs), utt2spk)
     log.info("wrote %d target and as many non-target trials", len(pairs) // 2)

@@ -23,6 +23,11 @@ MAX_AMPLITUDE = 256  # full scale is 1
 TRUNCATED = "the file is truncated: it holds less audio than its header says. Copy it again."
 
 
+def is_shortened(head: bytes) -> bool:
+    """Whether a file's first kilobyte is that of compressed SPHERE, which libsndfile cannot decode."""
+    return head.startswith(b"NIST_1A") and b"shorten" in head
+
+
 @contextmanager
 def open_audio(cut: Cut) -> Iterator[soundfile.SoundFile]:
     """The recording of `cut`. A pipe's output goes to a nameless temporary file, so memory stays bounded."""
@@ -35,7 +40,7 @@ def open_audio(cut: Cut) -> Iterator[soundfile.SoundFile]:
         except OSError as error:
             raise SpkrecError(f"{error.strerror}. A relative path starts from the working directory.") from None
         head = file.read(1024)
-        if head.startswith(b"NIST_1A") and b"shorten" in head:
+        if is_shortened(head):
             raise SpkrecError(
                 "shorten-compressed SPHERE needs sph2pipe, which counts channels from 1. "
                 f"In wav.scp write: sph2pipe -f wav -p -c {(cut.channel or 0) + 1} {shlex.quote(cut.source)} |"

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 from spkrec.arrays import Array
 from spkrec.errors import SpkrecError, concerning, first_few
 from spkrec.evaluation.metrics import require_both_classes
+from spkrec.io.files import write_lines
 from spkrec.io.tables import LABELS, Chunk, Table
 
 log = logging.getLogger(__name__)
@@ -120,6 +121,10 @@ def read_key(path: Path) -> Trials:
     with concerning(path):
         require_both_classes(trials.values)
     return trials
+
+
+def write_trials(path: Path, pairs: Iterable[tuple[str, str]], utt2spk: Mapping[str, str]) -> None:
+    write_lines(path, (f"{a} {b} {'target' if utt2spk[a] == utt2spk[b] else 'nontarget'}" for a, b in pairs))
 
 
 def _read(path: Path) -> Trials:

@@ -1,0 +1,155 @@
+#!/usr/bin/env bash
+# The domain adaptation experiment, on your own data.
+#
+# Usage: run.sh [OPTIONS] OOD IND ENROLL TEST TRIALS [EXP]
+#
+# OOD (out of domain), IND (in domain), ENROLL and TEST are Kaldi data directories; the first two need an utt2spk.
+# Results go to EXP, by default exp/challenge.
+#
+# Options of the experiment. A rerun resumes, and redoes only what has changed.
+#   --conf DIR           settings: mfcc.conf, ubm.conf, tvm.conf, plda.conf, sweep.conf (default: the recipe's own)
+#   --stage STAGE        start here: 0 checks, 1 features, 2 extractor, 3 i-vectors, 4 the adapted system, 5 Table 1,
+#                        6 the four methods, 7 the tutorial's back ends, 8 Figures 2 and 3, 9 the report
+#   --stop-stage STAGE   stop after this one
+#   --nj N               jobs for each stage that can be split (default: 1, on all cores)
+#   --tvm-nj N           jobs for training T, each with a large accumulator (default: --nj, at most 10)
+#   --cmd RUNNER         run.py, slurm.py or your own, with its options (default: as in cmd.sh)
+#   --threads N          threads for each job (default: the runner's choice)
+#   --mem SIZE           memory for each job that holds T, such as 8G (default: the runner's choice)
+#   --vectors NAME       take each set's vectors from the file NAME in its directory, and skip stages 1 to 3
+#   --enroll-map FILE    a spk2utt, if the trials name speakers who enrol with several cuts
+#   --conditions FILE    'id value' lines, or a spk2gender: also report each value's trials
+#   --skip-missing BOOL  go on without unreadable audio, and trials that lack a vector (default: false)
+#   --row4 BOOL          train a second extractor in domain, for row 4 of Table 1 (default: true)
+#   --title TEXT         for the plots and the report
+#
+set -eo pipefail
+# shellcheck source=recipes/path.sh
+source "$(dirname "$0")/../path.sh"
+source "$recipes/cmd.sh"
+source "$recipes/utils/options.sh"
+source "$recipes/steps/launch.sh"
+source "$recipes/steps/extractor.sh"
+source "$recipes/steps/systems.sh"
+
+conf=$root/conf/paper stage=0 stop_stage=9 nj=1 tvm_nj='' threads='' mem='' job_mem=''
+vectors='' enroll_map='' conditions='' skip_missing=false row4=true title=''
+parse_options "$@"
+set -- "${arguments[@]}"
+(($# == 5 || $# == 6)) || die "expected OOD IND ENROLL TEST TRIALS [EXP], but got $# arguments. See --help."
+sets=(ood ind enroll test) data=("${@:1:4}") trials=$5 exp=${6:-exp/challenge}
+tvm_nj=${tvm_nj:-$((nj < 10 ? nj : 10))}
+[[ "$* $conf $vectors $enroll_map $conditions $title" != *JOB* ]] ||
+  die "job runners replace the letters JOB wherever they stand. Use paths without them."
+find_spkrec
+
+models=$exp/models scores=$exp/scores results=$exp/results
+ood_labels=${data[0]}/utt2spk ind_labels=${data[1]}/utt2spk
+if [[ $vectors ]]; then
+  ood=${data[0]}/$vectors ind=${data[1]}/$vectors enroll=${data[2]}/$vectors test=${data[3]}/$vectors row4=false
+else
+  ood=$exp/ivectors/ood ind=$exp/ivectors/ind enroll=$exp/ivectors/enroll test=$exp/ivectors/test
+fi
+
+# at STAGE WHAT: whether that stage is to run.
+at() {
+  ((stage <= $1 && $1 <= stop_stage)) && echo "Stage $1: $2" >&2
+}
+
+if at 0 "checking the inputs"; then
+  check_settings
+  "$python" "$recipes/challenge/check.py" "$vectors" "$enroll_map" "$skip_missing" "$trials" "${data[@]}"
+  if [[ ! $vectors ]]; then
+    for set in "${data[@]}"; do
+      spkrec extract-mfcc --check --config "$(config mfcc)" --skip-unreadable="$skip_missing" "$set" "$exp/unused.h5"
+    done
+  fi
+fi
+
+if [[ ! $vectors ]] && at 1 "features"; then
+  for i in "${!sets[@]}"; do
+    sharded "features-${sets[i]}" extract-mfcc --config "$(config mfcc)" --skip-unreadable="$skip_missing" \
+      "${data[i]}" "$exp/features/${sets[i]}"
+  done
+fi
+
+if [[ ! $vectors ]] && at 2 "the UBM and T, out of domain"; then
+  train_extractor extractor ood
+fi
+
+if [[ ! $vectors ]] && at 3 "i-vectors"; then
+  extract_ivectors extractor "$exp/extractor/stats" "$ood"
+  for set in ind enroll test; do
+    extract_ivectors extractor "$exp/features/$set" "$exp/ivectors/$set"
+  done
+fi
+
+if at 4 "the default system, before and after it adapts itself"; then
+  train_plda unadapted --config "$(config plda)" "$ood" "$ood_labels"
+  adapt_plda adapted --utt2spk "$ind_labels" "$models/unadapted.h5" "$ind"
+  score unadapted
+  score adapted
+  show_choice adapted
+fi
+
+# From here on, models are the papers' plain ones, with nothing tuned.
+table1=(1-out-of-domain 2-in-domain-whitening 3-in-domain-plda)
+if $row4; then table1+=(4-in-domain-extractor); fi
+splda=(--config "$(config plda)" --shrink 0)
+if at 5 "Table 1"; then
+  train_plda "${table1[0]}" "${splda[@]}" "$ood" "$ood_labels"
+  train_plda "${table1[1]}" "${splda[@]}" --whiten-on "$ind" "$ood" "$ood_labels"
+  train_plda "${table1[2]}" "${splda[@]}" "$ind" "$ind_labels"
+  for system in "${table1[@]:0:3}"; do score "$system"; done
+  if $row4; then
+    own=$exp/extractor-ind
+    train_extractor extractor-ind ind
+    extract_ivectors extractor-ind "$own/stats" "$own/ind"
+    for set in enroll test; do extract_ivectors extractor-ind "$exp/features/$set" "$own/$set"; done
+    train_plda "${table1[3]}" "${splda[@]}" "$own/ind" "$ind_labels"
+    enroll=$own/enroll test=$own/test score "${table1[3]}"
+  fi
+  evaluate table1 "${table1[@]}"
+fi
+
+methods=(interpolate weighted-likelihood map variational)
+if at 6 "the four methods, at alpha 0.5"; then
+  train_plda two-cov --model two-cov --shrink 0 --whiten-on "$ind" "$ood" "$ood_labels"
+  for method in "${methods[@]}"; do
+    case $method in map | variational) start=two-cov ;; *) start=${table1[1]} ;; esac
+    adapt_plda "$method" --method "$method" --alpha 0.5 --shrink 0 --utt2spk "$ind_labels" \
+      --out-of-domain "$ood" "$ood_labels" "$models/$start.h5" "$ind"
+    score "$method"
+  done
+  evaluate methods "${table1[@]:1:2}" "${methods[@]}"
+fi
+
+if at 7 "the tutorial's back ends, out of domain, with an in-domain cohort"; then
+  train_plda cosine --model cosine "$ood" "$ood_labels"
+  train_plda lda --model cosine --lda "$ood" "$ood_labels"
+  train_plda lda-wccn --model cosine --lda --wccn "$ood" "$ood_labels"
+  train_plda full-plda --model full --shrink 0 "$ood" "$ood_labels"
+  for system in cosine lda lda-wccn full-plda; do
+    score "$system"
+    score "$system+s-norm" --cohort "$ind"
+  done
+  evaluate tutorial {cosine,lda,lda-wccn,full-plda}{,+s-norm}
+  single plot-vectors plot-vectors --title "$title" --model "$models/full-plda.h5" "$ind" "$ind_labels" \
+    "$results/vectors.png"
+fi
+
+if at 8 "Figures 2 and 3"; then
+  sharded sweep sweep-adaptation --config "$(config sweep)" "${methods[@]/#/--method=}" \
+    --two-cov-model "$models/two-cov.h5" --out-of-domain "$ood" "$ood_labels" \
+    ${enroll_map:+--enroll-map "$enroll_map"} --skip-missing="$skip_missing" \
+    "$models/${table1[1]}.h5" "$ind" "$ind_labels" "$enroll" "$test" "$trials" "$exp/sweep"
+  spkrec plot-sweep --title "$title" "$exp/sweep" "$results" | tail -n 1
+fi
+
+# A run that stops early still reports the systems that it has made.
+systems=(unadapted adapted)
+if ((stop_stage >= 5)); then systems+=("${table1[@]}"); fi
+if ((stop_stage >= 6)); then systems+=("${methods[@]}"); fi
+if ((stop_stage >= 4)) && stop_stage=9 at 9 "the report"; then
+  report "${systems[@]}"
+fi

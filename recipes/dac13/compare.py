@@ -1,0 +1,48 @@
+"""Print this run beside Garcia-Romero and McCree (2014). Usage: compare.py counts DATA | results TABLE1_TSV"""
+
+import csv
+import sys
+from pathlib import Path
+
+from spkrec.errors import reported
+from spkrec.evaluation.text import Table, as_text
+from spkrec.io.lists import read_utt2spk
+from spkrec.io.trials import read_key
+
+PAPER_COUNTS = {
+    "SWB speakers": 3114,
+    "SWB cuts": 33_039,
+    "SRE speakers": 3790,
+    "SRE cuts": 36_470,
+    "target trials": 7169,
+    "non-target trials": 408_950,
+}
+PAPER_TABLE1 = {
+    "EER %": ("6.92", "5.55", "2.32", "2.43"),
+    "minDCF 0.01": ("0.485", "0.425", "0.235", "0.255"),
+    "minDCF 0.001": ("0.682", "0.627", "0.399", "0.425"),
+}
+
+
+def counts(data: Path) -> Table:
+    found = []
+    for labels in (read_utt2spk(data / name / "utt2spk") for name in ("ood", "ind")):
+        found += [len(set(labels.values())), len(labels)]
+    is_target = read_key(data / "trials").values
+    found += [is_target.sum(), (~is_target).sum()]
+    rows = zip(PAPER_COUNTS.items(), found, strict=True)
+    return [["", "here", "paper"]] + [[name, f"{here:,}", f"{paper:,}"] for (name, paper), here in rows]
+
+
+def results(table1: Path) -> Table:
+    table = [["Table 1", *(heading for metric in PAPER_TABLE1 for heading in (metric, "paper"))]]
+    for index, row in enumerate(csv.DictReader(table1.read_text().splitlines(), delimiter="\t")):
+        table.append(
+            [row["system"], *(v for metric, paper in PAPER_TABLE1.items() for v in (row[metric], paper[index]))]
+        )
+    return table
+
+
+if __name__ == "__main__":
+    with reported():
+        print(f"\n{as_text({'counts': counts, 'results': results}[sys.argv[1]](Path(sys.argv[2])))}\n")

@@ -1,0 +1,93 @@
+"""Build the challenge's sets from the LDC corpora. Usage: prepare.py LDC SPEAKER_LIST PARTIAL DATA"""
+
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import ldc
+from ldc import Corpus, Side
+
+from spkrec.errors import SpkrecError, first_few, reported
+from spkrec.io.audio import is_shortened
+from spkrec.io.data_dir import write_data_dir
+from spkrec.io.files import write_lines
+
+
+@dataclass
+class DataSet:
+    wav_scp: dict[str, str] = field(default_factory=dict)
+    utt2spk: dict[str, str] = field(default_factory=dict)
+    segments: dict[str, str] = field(default_factory=dict)
+
+    def add(self, corpus: Corpus, sides: dict[str, Side]) -> list[str]:
+        """Add cuts by id, and return the audio files that the corpus lacks."""
+        lost = []
+        for name, side in sides.items():
+            if not (path := corpus.files.get(f"{side.audio}.sph")):
+                lost.append(f"{side.audio}.sph")
+                continue
+            with path.open("rb") as file:
+                piped = is_shortened(file.read(1024))
+            decode = f"sph2pipe -f wav -p -c {side.channel + 1} {shlex.quote(str(path))} |"
+            self.wav_scp[name], self.utt2spk[name] = decode if piped else str(path), side.speaker or name
+            self.segments[name] = f"{name} 0 -1 {0 if piped else side.channel}"
+        return list(dict.fromkeys(lost))
+
+    def add_training(self, corpus: Corpus, source: str, group: str, sides: list[Side]) -> None:
+        """Speaker numbers are unique within a `group`. The tables list some calls that were never published."""
+        sides = [side._replace(speaker=f"{group}_{side.speaker}") for side in sides]
+        before = len(self.utt2spk)
+        lost = self.add(corpus, {f"{side.speaker}-{source}_{cut_name(side)}": side for side in sides})
+        if lost and len(self.utt2spk) == before:
+            raise SpkrecError(f"{corpus.folders[0]} has none of its audio, such as {first_few(lost)}. Unpack it there.")
+        if lost:
+            print(f"Warning: {source} lists {len(lost):,} calls that have no audio: {first_few(lost)}", file=sys.stderr)
+
+
+def cut_name(side: Side) -> str:
+    return f"{side.audio}-{'ab'[side.channel]}"
+
+
+def find_corpora(root: Path, partial: bool) -> dict[str, Path]:
+    held = {folder.name.upper(): folder for folder in root.iterdir() if folder.is_dir()}
+    training = [*ldc.SWITCHBOARD, *(number for numbers in ldc.SRE.values() for number in numbers)]
+    absent = [number for number in (*training, ldc.SRE10) if number not in held]
+    if absent and (not partial or ldc.SRE10 in absent):
+        raise SpkrecError(
+            f"{root} lacks {', '.join(absent)}. Link each there under that name. "
+            f"With --partial true, only {ldc.SRE10} and some training data of each domain are needed."
+        )
+    return held
+
+
+def main(root: Path, speaker_list: Path, partial: bool, data: Path) -> None:
+    held = find_corpora(root, partial)
+    sets = {name: DataSet() for name in ("ood", "ind", "enroll", "test")}
+    for number, read in ldc.SWITCHBOARD.items():
+        if number in held:
+            corpus = Corpus(held[number])
+            sets["ood"].add_training(corpus, number, number, read(corpus))
+    for year, numbers in ldc.SRE.items():
+        if folders := [held[number] for number in numbers if number in held]:
+            sets["ind"].add_training(Corpus(*folders), year, "sre", ldc.sre(speaker_list, year))
+
+    corpus = Corpus(held[ldc.SRE10])
+    models, trials = ldc.sre10(corpus)
+    lost = sets["enroll"].add(corpus, models) + sets["test"].add(corpus, {cut_name(s): s for _, s, _ in trials})
+    if lost:
+        raise SpkrecError(f"{held[ldc.SRE10]} lacks {len(lost):,} files that trials need: {first_few(lost)}. Add them.")
+    if empty := [name for name, cuts in sets.items() if not cuts.utt2spk]:
+        raise SpkrecError(f"{root} and {speaker_list} give no cuts for {first_few(empty, 4)}. Check both.")
+    piped = sum(source.endswith("|") for cuts in sets.values() for source in cuts.wav_scp.values())
+    if piped and not shutil.which("sph2pipe"):
+        raise SpkrecError(f"{piped:,} cuts are shorten-compressed, and sph2pipe is not on PATH. Get it from the LDC.")
+    for name, cuts in sets.items():
+        write_data_dir(data / name, cuts.wav_scp, cuts.utt2spk, cuts.segments)
+    write_lines(data / "trials", (f"{m} {cut_name(s)} {'target' if same else 'nontarget'}" for m, s, same in trials))
+
+
+if __name__ == "__main__":
+    with reported():
+        main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3] == "true", Path(sys.argv[4]))

@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# A minute on synthetic voices: mismatch hurts, and adaptation recovers.
+#
+# Usage: run.sh [OPTIONS] [EXP]
+#
+# It needs no data. Results go to EXP, by default exp/demo.
+set -eo pipefail
+# shellcheck source=recipes/path.sh
+source "$(dirname "$0")/../path.sh"
+source "$recipes/utils/options.sh"
+parse_options "$@"
+output_folder exp/demo
+find_spkrec
+
+echo "These voices are synthetic. The error rates show how the tools work, and say nothing about real speech."
+"$python" "$recipes/demo/synthesise.py" "$exp/data"
+run_challenge --conf "$root/conf/demo" --title "Synthetic voices" "$exp/data"

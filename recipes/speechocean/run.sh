@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Real speech: a system trained on adults is adapted to children (speechocean762).
+#
+# Usage: run.sh [OPTIONS] [EXP]
+#
+# Results go to EXP, by default exp/speechocean. The corpus is by Zhang et al. (2021), under CC BY 4.0.
+#   --corpus DIR         the unpacked corpus (default: download its 521 MB from OpenSLR into EXP)
+set -eo pipefail
+# shellcheck source=recipes/path.sh
+source "$(dirname "$0")/../path.sh"
+source "$recipes/utils/options.sh"
+corpus=''
+parse_options "$@"
+output_folder exp/speechocean
+find_spkrec
+
+if [[ ! $corpus ]]; then
+  "$python" "$recipes/utils/download.py" https://www.openslr.org/resources/101/speechocean762.tar.gz \
+    "$exp/download" --corpus
+  corpus=$exp/download/speechocean762
+fi
+"$python" "$recipes/speechocean/prepare.py" "$corpus" "$exp/data"
+run_challenge --conf "$root/conf/speechocean" --title "speechocean762, adults to children" "$exp/data"
