@@ -9,15 +9,11 @@ set -eo pipefail
 # shellcheck source=recipes/path.sh
 source "$(dirname "$0")/../path.sh"
 source "$recipes/utils/options.sh"
+source "$recipes/speechocean/corpus.sh"
 corpus=''
 parse_options "$@"
 output_folder exp/speechocean
 find_spkrec
 
-if [[ ! $corpus ]]; then
-  "$python" "$recipes/utils/download.py" https://www.openslr.org/resources/101/speechocean762.tar.gz \
-    "$exp/download" --corpus
-  corpus=$exp/download/speechocean762
-fi
-"$python" "$recipes/speechocean/prepare.py" "$corpus" "$exp/data"
+prepare_speechocean "$exp/data"
 run_challenge --conf "$root/conf/speechocean" --title "speechocean762, adults to children" "$exp/data"

@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# Time spkrec and the real Kaldi on the same inputs, and check how spkrec scales.
+#
+# Usage: run.sh [OPTIONS] [EXP]
+#
+# Kaldi's programs must be on PATH. Allow 45 minutes, 12 GB of memory and 25 GB in EXP, by default exp/benchmark.
+#   --corpus DIR         the unpacked speechocean762 (default: download its 521 MB from OpenSLR into EXP)
+#   --parts LIST         some of speech,kernels,backend,scale, in that order (default: all). kernels needs speech,
+#                        and scale the other three, from this run or an earlier one
+#   --divide N           shrink the data and the models by this, to try the script (default: 1)
+set -eo pipefail
+# shellcheck source=recipes/path.sh
+source "$(dirname "$0")/../path.sh"
+source "$recipes/utils/options.sh"
+source "$recipes/speechocean/corpus.sh"
+corpus='' parts=speech,kernels,backend,scale divide=1
+parse_options "$@"
+output_folder exp/benchmark
+[[ ,$parts =~ ^(,speech)?(,kernels)?(,backend)?(,scale)?$ ]] || die "--parts is '$parts'. See --help."
+command -v ivector-compute-plda >/dev/null ||
+  die "Kaldi's programs are not on PATH. One source is conda-forge: conda create -p DIR -c conda-forge 'kaldi=*=cpu*'"
+find_spkrec
+
+if [[ $parts == speech* ]]; then prepare_speechocean "$exp/protocol"; fi
+mkdir -p "$exp"/{costs,log,ours,kaldi}
+cd "$exp"
+
+# Each measured piece of work is a function, which a fresh shell runs. So all that follows is exported.
+set -a
+export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 LC_ALL=C.UTF-8
+conf=$root/conf/speechocean
+num_gauss=$((2048 / divide)) rank=$((600 / divide)) small_gauss=$((256 / divide + 8 * (divide > 1)))
+small_rank=$((100 / divide + 8 * (divide > 1)))
+
+# measure NAME COMMAND...: its cost goes to costs/NAME.
+measure() {
+  echo "$1" >&2
+  "$python" -S "$recipes/benchmark/measure.py" "costs/$1" "$BASH" -eo pipefail -c '"$@"' - "${@:2}" >"log/$1" 2>&1 ||
+    die "$1 failed. Its log ends: $(tail -n 5 "log/$1")"
+}
+
+# prepare WHAT: inputs that are not timed.
+prepare() {
+  "$python" "$recipes/benchmark/inputs.py" "$1" "$divide"
+}
+
+source "$recipes/benchmark/speech.sh"
+source "$recipes/benchmark/kernels.sh"
+source "$recipes/benchmark/backend.sh"
+source "$recipes/benchmark/scale.sh"
+for part in ${parts//,/ }; do "benchmark_$part"; done
+"$python" "$recipes/benchmark/report.py" "$divide" | tee results.txt
