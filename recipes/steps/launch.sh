@@ -58,7 +58,7 @@ launch() {
   fi
 
   # In the background, so that a signal sent to this shell alone still reaches the jobs.
-  trap 'kill "$!" 2>/dev/null; wait "$!"; exit 130' INT TERM HUP
+  trap 'kill "$!" 2>/dev/null; wait "$!" || true; exit 130' INT TERM HUP
   (trap - INT && exec "${runner[@]}" "$range" "$log" "$@") &
   wait "$!" || status=$?
   trap - INT TERM HUP

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,11 @@ class Training:
         elif checkpoint := made_by(self._work.checkpoint, self.stamp.run):
             log.info("resuming after iteration %d", checkpoint.stamp.settings["iteration"])
         else:
-            self._save(self._work.checkpoint, self.initialise(), 0)
+            try:
+                self._save(self._work.checkpoint, self.initialise(), 0)
+            finally:
+                with suppress(OSError):  # it is empty only if that failed
+                    self._work.path.rmdir()
             self._work.clear_accumulators()
 
     def _checkpoint(self) -> Archive:

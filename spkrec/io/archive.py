@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, BinaryIO, Protocol
 
 import h5py
 import numpy as np
@@ -18,6 +18,7 @@ from spkrec.arrays import Array
 from spkrec.errors import SpkrecError, first_few
 from spkrec.io.files import is_hdf5, replacing
 from spkrec.io.shards import Job, shard_files, shard_path
+from spkrec.io.shield import Shield
 from spkrec.resources import require_memory
 
 FORMAT_VERSION = 1
@@ -54,33 +55,41 @@ class Stamp:
 
 
 class Writer:
-    def __init__(self, file: h5py.File) -> None:
-        self._file = file
+    def __init__(self, stream: BinaryIO) -> None:
+        self._shield = Shield(stream)
         self._digests: dict[str, Any] = {}
+        with self._shield.held():
+            self._file = h5py.File(self._shield, "w")  # given a Python file, HDF5 takes no lock
 
     def put(self, name: str, values: Array | float) -> None:
         array = np.asarray(values, order="C")
-        self._file[name] = array
+        with self._shield.held():
+            self._file[name] = array
         self._digests[name] = hashlib.sha256(array.data)
 
     def put_text(self, name: str, texts: Sequence[str]) -> None:
-        self._file.create_dataset(name, data=np.array(texts, object), dtype=h5py.string_dtype())
+        with self._shield.held():
+            self._file.create_dataset(name, data=np.array(texts, object), dtype=h5py.string_dtype())
         self._digests[name] = hashlib.sha256("\n".join(texts).encode())
 
     def append(self, name: str, rows: Array) -> None:
-        rows = np.ascontiguousarray(rows)
-        if name not in self._digests:
-            shape = rows.shape[1:]
-            chunk = max(1, CHUNK_BYTES // (rows.itemsize * int(np.prod(shape))))
-            self._file.create_dataset(name, (0, *shape), rows.dtype, maxshape=(None, *shape), chunks=(chunk, *shape))
-            self._digests[name] = hashlib.sha256()
-        dataset = self._file[name]
-        dataset.resize(len(dataset) + len(rows), axis=0)
-        dataset[len(dataset) - len(rows) :] = rows
-        self._digests[name].update(rows)
+        rows, shape = np.ascontiguousarray(rows), rows.shape[1:]
+        with self._shield.held():
+            if name not in self._file:
+                chunks = (max(1, CHUNK_BYTES // (rows.itemsize * int(np.prod(shape)))), *shape)
+                self._file.create_dataset(name, (0, *shape), rows.dtype, maxshape=(None, *shape), chunks=chunks)
+            dataset = self._file[name]
+            dataset.resize(len(dataset) + len(rows), axis=0)
+            dataset[len(dataset) - len(rows) :] = rows
+            del dataset  # closing it writes too
+        self._digests.setdefault(name, hashlib.sha256()).update(rows)
 
     def content(self) -> dict[str, str]:
         return {name: digest.hexdigest() for name, digest in self._digests.items()}
+
+    def close(self, attributes: Mapping[str, Any]) -> None:
+        with self._shield.held(), self._file:
+            self._file.attrs.update(attributes)
 
 
 def require_replaceable(path: Path, kind: str) -> None:
@@ -102,21 +111,23 @@ def create(path: Path, stamp: Stamp, job: Job | None = None) -> Iterator[Writer]
     """Write an archive, or one shard of it. The fingerprint covers the data and settings, not the file's bytes."""
     path = shard_path(path, job)
     require_replaceable(path, stamp.kind)
-    # Given a Python file, HDF5 takes no lock, and a full disk arrives as an ordinary exception.
-    with replacing(path) as stream, h5py.File(stream, "w") as file:
-        writer = Writer(file)
-        yield writer
-        file.attrs.update(
-            kind=stamp.kind,
-            format_version=FORMAT_VERSION,
-            spkrec_version=__version__,
-            command=shlex.join(["spkrec", *sys.argv[1:]]).encode(errors="replace").decode(),
-            settings=json.dumps(stamp.settings),
-            lineage=json.dumps(stamp.lineage),
-            fingerprint=fingerprint(stamp.kind, stamp.settings, stamp.lineage, writer.content()),
-            run=stamp.run,
-            job=tuple(job or (1, 1)),
-        )
+    with replacing(path) as stream:
+        writer, attributes = Writer(stream), {}
+        try:
+            yield writer
+            attributes = {
+                "kind": stamp.kind,
+                "format_version": FORMAT_VERSION,
+                "spkrec_version": __version__,
+                "command": shlex.join(["spkrec", *sys.argv[1:]]).encode(errors="replace").decode(),
+                "settings": json.dumps(stamp.settings),
+                "lineage": json.dumps(stamp.lineage),
+                "fingerprint": fingerprint(stamp.kind, stamp.settings, stamp.lineage, writer.content()),
+                "run": stamp.run,
+                "job": tuple(job or (1, 1)),
+            }
+        finally:
+            writer.close(attributes)
 
 
 @contextmanager

@@ -125,12 +125,14 @@ def read_scp(path: Path) -> Iterator[tuple[str, Array]]:
                 yield key, values
 
 
+@np.errstate(invalid="ignore")  # NaN is refused later, by name
 def read_array(path: Path) -> Array:
     """A file with one vector or matrix, such as mean.vec or transform.mat."""
     with _reading(path) as reader:
         return reader.array(reader.starts_binary()).astype(np.float64)
 
 
+@np.errstate(invalid="ignore")
 def read_plda(path: Path) -> tuple[Array, Array, Array]:
     """The mean, the transform and psi."""
     with _reading(path) as reader:

@@ -152,7 +152,7 @@ class Table:
             return []
         if not self.rest:
             line = re.sub(r"\s#\s.*", "", line) if "#" in line else line
-        if self._separator and self._separator in line and not (self.rest and self._separator == "\t"):
+        if self._separator and self._separator in line and (self.named or not self.rest or self._separator != "\t"):
             cells = _separated(line, self._separator)
             if self._separator != "\t" or sum(map(bool, cells)) >= self.width:
                 return cells
@@ -177,7 +177,7 @@ class Table:
     def _find_header(self, sample: Sequence[tuple[int, str]], roles: Sequence[str]) -> None:
         rows = [(number, self._cells(line)) for number, line in sample]
         usual = Counter(sum(map(bool, cells)) for _, cells in rows[1:]).most_common(1)
-        for number, cells in rows[:TITLE_LINES]:
+        for (number, cells), (_, line) in zip(rows[:TITLE_LINES], sample, strict=False):
             named = _named_columns(cells, roles)
             values = [
                 cell for cell in cells if is_number(cell) or (cell.lower() in LABELS and cell.lower() != "target")
@@ -187,7 +187,7 @@ class Table:
                 if len(named) > 1 and not (self._separator is None and usual and usual[0][0] != len(cells)):
                     self.named, self.header_width = named, len(cells)
                 return
-            if usual and usual[0][0] == sum(map(bool, cells)):
+            if usual and usual[0][0] == sum(map(bool, cells)) and (self._separator or "") in line:
                 return  # data has begun
 
 

@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 MAX_DIM = 10_000
 MAX_VALUE = 1e15  # whose square float32 still holds
+NPZ_ERRORS = (zipfile.BadZipFile, zlib.error, OSError, ValueError, EOFError, RuntimeError, TokenError, MemoryError)
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ def _read_npz(path: Path) -> tuple[list[str], Array]:
                 raise SpkrecError(f"{path} holds {first_few(list(arrays))}, not 'ids' and 'vectors'. {remedy}")
             ids, values = arrays["ids"], np.asarray(arrays["vectors"])
             names = [name.decode() if isinstance(name, bytes) else str(name) for name in np.ravel(ids).tolist()]
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError, TokenError, MemoryError) as error:
+    except NPZ_ERRORS as error:
         raise SpkrecError(f"{path} is truncated, or not a plain .npz file ({error}). {remedy}") from None
     if values.ndim == 3 and values.shape[1] == 1:  # as SpeechBrain's encoders return them
         values = values[:, 0]

@@ -1,0 +1,66 @@
+import os
+import sys
+from pathlib import Path
+
+# Tests run side by side, and their matrices are small.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+import pytest
+from support import Domain, needs, ok, write_recordings, write_set
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    needs(os.environ.get("SPKREC_TEST_DATA"), "set SPKREC_TEST_DATA to the folder of real test data")
+    return Path(os.environ["SPKREC_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def _vector_files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("vectors")
+    old, new = Domain(12, seed=1), Domain(12, seed=2)
+    write_set(folder / "ood", *old.draw(60, 6))
+    write_set(folder / "ind", *new.draw(30, 6))
+    ids, speakers = write_set(folder / "eval", *new.draw(20, 6))
+    pairs = [(a, b) for a in range(0, len(ids), 2) for b in range(1, len(ids), 2)]
+    labels = ("nontarget", "target")
+    lines = [f"{ids[a]} {ids[b]} {labels[int(speakers[a] == speakers[b])]}\n" for a, b in pairs]
+    (folder / "trials").write_text("".join(lines))
+    ok("train-plda --model two-cov --shrink 0", folder / "ood.npz", folder / "ood.utt2spk", folder / "plda.h5")
+    ok("score", *(folder / name for name in ("plda.h5", "eval.npz", "eval.npz", "trials", "scores")))
+    return folder
+
+
+@pytest.fixture
+def vector_files(_vector_files):
+    """In the working directory: {ood,ind,eval}.{npz,utt2spk}, trials, plda.h5 and its scores."""
+    for path in _vector_files.iterdir():
+        Path(path.name).write_bytes(path.read_bytes())
+
+
+@pytest.fixture(scope="session")
+def _audio_files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("audio")
+    write_recordings(folder / "recordings", range(6), 4)
+    feats, ubm, stats, tvm = (folder / f"{name}.h5" for name in ("feats", "ubm", "stats", "tvm"))
+    ok("make-data", folder / "recordings", folder / "data")
+    ok("extract-mfcc", folder / "data", feats)
+    ok("train-ubm --num-gauss 8 --num-iters 2", feats, ubm)
+    ok("accumulate-stats", ubm, feats, stats)
+    ok("train-tvm --ivector-dim 5 --num-iters 2", ubm, stats, tvm)
+    ok("extract-ivectors", tvm, stats, folder / "ivectors.h5")
+    return folder
+
+
+@pytest.fixture
+def audio_files(_audio_files):
+    """In the working directory: data/, and feats, ubm, stats, tvm and ivectors.h5 made from it."""
+    Path("data").mkdir()
+    for path in (*_audio_files.glob("*.h5"), *_audio_files.glob("data/*")):
+        path.relative_to(_audio_files).write_bytes(path.read_bytes())

@@ -1,0 +1,153 @@
+"""Ways to run spkrec, and simulated data to run it on."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import soundfile
+from click.testing import CliRunner
+from scipy.signal import lfilter
+
+from spkrec.backend.speakers import Labelled
+from spkrec.cli.main import spkrec
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def needs(available, reason):
+    if not available:
+        (pytest.fail if os.environ.get("SPKREC_TEST_NO_SKIP") else pytest.skip)(reason)
+
+
+def needs_kaldi():
+    needs(shutil.which("ivector-plda-scoring"), "put Kaldi's programs on PATH")
+
+
+def run(*parts):
+    """A string is split into words. Anything else, such as a Path, is one word."""
+    words = [word for part in parts for word in (part.split() if isinstance(part, str) else [str(part)])]
+    return CliRunner().invoke(spkrec, words, prog_name="spkrec", catch_exceptions=False)
+
+
+def ok(*parts):
+    result = run(*parts)
+    assert result.exit_code == 0, result.output
+    return result
+
+
+def snapshot():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+def refused(*parts, naming=()):
+    """The command must fail with one message that holds each of `naming`, and change no file."""
+    before = snapshot()
+    result = run(*parts)
+    assert result.exit_code != 0, result.output
+    assert result.stderr.count("Error:") == 1, result.stderr
+    for text in naming:
+        assert text in result.stderr
+    assert snapshot() == before
+    return result.stderr
+
+
+def shell(*command, check=True, **options):
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, check=False, **options)
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def metrics(*parts):
+    return json.loads(ok("evaluate --json --bootstrap 0", *parts).stdout)
+
+
+def score_column(path):
+    return np.array([float(line.split()[2]) for line in Path(path).read_text().splitlines()])
+
+
+def stored(path, name):
+    """A dataset, read with plain h5py from a file or a folder of shards."""
+    path = Path(path)
+    parts = []
+    for file in sorted(path.glob("[0-9]*.h5"), key=lambda shard: int(shard.stem)) if path.is_dir() else [path]:
+        with h5py.File(file) as archive:
+            dataset = archive[name]
+            parts.append(dataset.asstr()[()] if dataset.dtype == object else dataset[()])
+    return np.concatenate(parts)
+
+
+def random_cov(random, dim, rank=None):
+    factor = random.standard_normal((dim, rank or 2 * dim))
+    return factor @ factor.T / factor.shape[1]
+
+
+class Domain:
+    """A known two-covariance model. Domains share their speakers' covariance and differ in channel and mean."""
+
+    def __init__(self, dim, seed, spread=1.0):
+        self.random = np.random.default_rng(seed)
+        self.across = spread * random_cov(np.random.default_rng(0), dim)
+        self.within = 0.3 * np.eye(dim) + random_cov(self.random, dim, max(1, dim // 4))
+        self.mean = self.random.standard_normal(dim)
+
+    def draw(self, num_speakers, cuts):
+        speakers = np.repeat(np.arange(num_speakers), cuts)
+        centres = self.random.multivariate_normal(self.mean, self.across, num_speakers)
+        return centres[speakers] + self.random.multivariate_normal(0 * self.mean, self.within, len(speakers)), speakers
+
+    def labelled(self, num_speakers, cuts):
+        return Labelled(*self.draw(num_speakers, cuts))
+
+
+def write_set(stem, vectors, speakers):
+    """STEM.npz and STEM.utt2spk. Returns the ids and the speakers."""
+    stem = Path(stem)
+    ids = [f"{stem.name}{speaker:03}-{row:04}" for row, speaker in enumerate(speakers)]
+    np.savez(f"{stem}.npz", ids=ids, vectors=vectors.astype(np.float32))
+    Path(f"{stem}.utt2spk").write_text("".join(f"{name} {name.split('-')[0]}\n" for name in ids))
+    return ids, speakers
+
+
+def voice(speaker=0, cut=0, seconds=1.0, rate=8000):
+    """Noise through resonances that depend on the speaker, in four changing bursts."""
+    pitches = np.random.default_rng(speaker).uniform(0.2, 2.8, (4, 2))
+    random = np.random.default_rng([speaker, cut, 1])
+    bursts = []
+    for angles in random.permutation(pitches):
+        poles = 0.93 * np.exp(1j * np.concatenate([angles, -angles]))
+        burst = lfilter([1], np.poly(poles).real, random.standard_normal(int(seconds * rate / 4)))
+        bursts.append(burst / np.abs(burst).max())
+    return 0.5 * np.concatenate(bursts)
+
+
+def write_recordings(folder, speakers, cuts):
+    for speaker in speakers:
+        (folder / f"speaker {speaker}").mkdir(parents=True)
+        for cut in range(cuts):
+            soundfile.write(folder / f"speaker {speaker}/take {cut}.wav", voice(speaker, cut), 8000)
+
+
+def write_experiment(data):
+    """The smallest inputs of the challenge recipe, with settings to suit. Returns its arguments but the last."""
+    for name, speakers in {"ood": range(10), "ind": range(10, 18), "eval": range(20, 26)}.items():
+        write_recordings(data / "audio" / name, speakers, 4)
+        ok("make-data", data / "audio" / name, data / name)
+    ok("make-trials", data / "eval", data / "trials")
+    return [
+        "--conf",
+        write_small_settings(data / "conf"),
+        *(data / name for name in ("ood", "ind", "eval", "eval", "trials")),
+    ]
+
+
+def write_small_settings(folder):
+    folder.mkdir()
+    (folder / "ubm.conf").write_text("--num-gauss=4\n--num-iters=2\n")
+    (folder / "tvm.conf").write_text("--ivector-dim=4\n--num-iters=2\n")
+    (folder / "sweep.conf").write_text("--num-speakers=6\n--alphas=0.5\n--draws=2\n--no-auto\n")
+    return folder

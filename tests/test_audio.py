@@ -1,0 +1,129 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from support import ok, refused, stored, voice, write_recordings
+
+
+def features(*lines, options="", segments=None):
+    Path("wav.scp").write_text("\n".join(lines))
+    if segments:
+        Path("segments").write_text(segments)
+    ok("extract-mfcc", options, "wav.scp out.h5")
+    Path("segments").unlink(missing_ok=True)
+    return stored("out.h5", "features")
+
+
+@pytest.fixture(autouse=True)
+def recordings():
+    left, right = (np.round(32767 * voice(speaker, seconds=2)).astype(np.int16) for speaker in (0, 1))
+    for name, samples in {"a.wav": left, "a.flac": left, "b.wav": right, "part.wav": right[4000:12000]}.items():
+        soundfile.write(name, samples, 8000)
+    soundfile.write("stereo.wav", np.column_stack([left, right]), 8000)
+
+
+def test_formats_pipes_and_streamed_headers_agree():
+    expected, data = features("a a.wav"), Path("a.wav").read_bytes()
+    Path("with space.wav").write_bytes(data)
+    sources = ["a.flac", "with space.wav", "cat 'with space.wav' |"]
+    for size in (0, 0xFFFFFFFF, 0x7FFFF000):
+        Path(f"{size}.wav").write_bytes(data[:40] + size.to_bytes(4, "little") + data[44:])
+        sources.append(f"cat {size}.wav |")
+    for source in sources:
+        np.testing.assert_array_equal(features(f"a {source}"), expected, err_msg=source)
+
+
+def test_channels_and_segments():
+    np.testing.assert_array_equal(features("a stereo.wav", options="--channel 1"), features("b b.wav"))
+    np.testing.assert_array_equal(features("r stereo.wav", segments="a r 0.5 1.5 1"), features("a part.wav"))
+    for end in (-1, 2.4):
+        np.testing.assert_array_equal(features("r b.wav", segments=f"a r 0 {end}"), features("a b.wav"))
+
+
+def test_higher_rates_are_resampled():
+    samples = soundfile.read("a.wav")[0]
+    soundfile.write("high.wav", np.fft.irfft(np.fft.rfft(samples), 6 * len(samples)) * 6, 48000, "FLOAT")
+    found, expected = (features(f"a {name}", options="--high-freq 3400") for name in ("high.wav", "a.wav"))
+    assert np.abs(found - expected).mean() < 0.02
+
+
+def test_all_unreadable_files_are_reported_at_once():
+    for suffix in ("wav", "flac", "aiff", "nist", "ogg"):
+        soundfile.write(f"cut.{suffix}", voice(seconds=6), 8000)
+        Path(f"cut.{suffix}").write_bytes((data := Path(f"cut.{suffix}").read_bytes())[: len(data) * 2 // 3])
+    soundfile.write("low.wav", voice(), 6000)
+    soundfile.write("nan.wav", np.append(voice(), np.nan), 8000, "FLOAT")
+    Path("text.wav").write_text("hello")
+    Path("short.sph").write_bytes(
+        b"NIST_1A\n   1024\nsample_coding -s26 pcm,embedded-shorten-v2.00\nend_head\n".ljust(2048)
+    )
+    early = {
+        "cut.wav": "truncated",
+        "cut.aiff": "truncated",
+        "cut.nist": "truncated",
+        "stereo.wav": "--channel",
+        "low.wav": "--sample-frequency=6000",
+        "text.wav": "not readable audio",
+        "absent.wav": "No such file",
+        "short.sph": "sph2pipe -f wav -p -c 1 short.sph |",
+    }
+    late = {
+        "nan.wav": "NaN",
+        "cut.flac": "truncated",
+        "cat a.wav; exit 3 |": "status 3",
+        "cat cut.wav |": "truncated",
+        "false | cat |": "status 1",
+    }
+    for faults in (early, late, {"cut.ogg": "truncated"}):
+        Path("wav.scp").write_text("good a.wav\n" + "".join(f"bad{k} {source}\n" for k, source in enumerate(faults)))
+        lines = refused("extract-mfcc wav.scp out.h5", naming=["--skip-unreadable"]).splitlines()[1:]
+        assert all(
+            f"bad{k}" in line and cause in line
+            for k, (line, cause) in enumerate(zip(lines, faults.values(), strict=True))
+        )
+        assert f"left out {len(faults)}" in ok("extract-mfcc --skip-unreadable wav.scp out.h5").stderr
+        assert stored("out.h5", "ids").tolist() == ["good"]
+
+
+def test_silence_is_left_out_and_a_later_trial_says_why(audio_files):
+    soundfile.write("quiet.wav", np.zeros(8000), 8000)
+    soundfile.write("brief.wav", voice()[:100], 8000)
+    Path("wav.scp").write_text("a a.wav\nquiet quiet.wav\nbrief brief.wav\n")
+    assert "left out 2" in ok("extract-mfcc wav.scp few.h5").stderr
+    ok("extract-ivectors tvm.h5 few.h5 vectors.h5")
+    ok("train-plda ivectors.h5 data/utt2spk plda.h5")
+    Path("trials").write_text("a a\na quiet\na brief\n")
+    refused(
+        "score plda.h5 vectors.h5 vectors.h5 trials scores",
+        naming=["quiet (left out: silence", "brief (left out: too short"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("a r 0 3", "past the recording's end"),
+        ("a r 1 0.5", "line 1"),
+        ("a q 0 1", "not in wav.scp"),
+        ("a r 0 1 B", "from 0"),
+        ("a r 0 1\na r 1 2", "repeated id a"),
+    ],
+)
+def test_bad_segments(line, cause):
+    Path("wav.scp").write_text("r a.wav\n")
+    Path("segments").write_text(line)
+    refused("extract-mfcc wav.scp out.h5", naming=[cause])
+
+
+def test_make_data():
+    write_recordings(Path("audio"), [1, 10], 2)
+    for stray in ("audio/speaker 1/notes.txt", "audio/speaker 1/._take 0.wav"):
+        Path(stray).touch()
+    assert "notes.txt" in ok("make-data audio data").stderr
+    assert Path("data/utt2spk").read_text().splitlines()[1:3] == [
+        "speaker_1/take_1.wav speaker_1",
+        "speaker_10/take_0.wav speaker_10",
+    ]
+    assert "wrote 4 utterances" in ok("extract-mfcc data feats.h5").stderr
+    refused("make-data", Path("audio/speaker 1"), "other", naming=["subfolder"])

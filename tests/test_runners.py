@@ -1,0 +1,98 @@
+"""The local runner, and a site's own in its place."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import ROOT, shell, stored, write_experiment
+
+RUN = ROOT / "recipes/utils/run.py"
+AWKWARD = ["a b", "", "$HOME", "it's", '"x"; ls *', "`id` | cat", "\\n", "--é"]
+PRINT_ARGUMENTS = [sys.executable, "-c", "import json, sys; print(json.dumps(sys.argv[1:]))"]
+
+# Like Kaldi's run.pl: it pastes its words into a line for bash, and quotes only those that hold a space.
+SITE_RUNNER = """#!/usr/bin/env bash
+while [[ $1 == --* ]]; do shift 2; done
+last=${1##*:} pattern=$2 line=''
+for word in "${@:3}"; do [[ $word == *[[:space:]]* ]] && line+="\\"$word\\" " || line+="$word "; done
+for job in $(seq "$last"); do
+  log=${pattern//JOB/$job}
+  mkdir -p "$(dirname "$log")"
+  bash -c "${line//JOB/$job}" >"$log" 2>&1
+  code=$?
+  echo "# Ended (code $code) at $(date)" >>"$log"
+  ((code == 0)) || exit 1
+done
+"""
+
+
+def test_arguments_arrive_intact_and_the_log_can_be_rerun():
+    shell(RUN, "JOB=1:3", "my logs/x.JOB.log", *PRINT_ARGUMENTS, "JOB/3", *AWKWARD)
+    first, _, printed, last = Path("my logs/x.2.log").read_text().splitlines()
+    assert json.loads(printed) == json.loads(shell("bash", "-c", first).stdout) == ["2/3", *AWKWARD]
+    assert last.startswith("# Ended (code 0)")
+
+
+@pytest.mark.parametrize(
+    ("options", "most"), [([], 4), (["--num-threads", 2], 2), (["--num-threads", 9], 1), (["--mem", "99T"], 1)]
+)
+def test_jobs_times_threads_stay_within_the_grant(options, most, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "4")
+    shell(
+        RUN,
+        *options,
+        "JOB=1:6",
+        "JOB.log",
+        "bash",
+        "-c",
+        "echo $OMP_NUM_THREADS >>events; sleep 0.2; echo -$OMP_NUM_THREADS >>events",
+    )
+    events = np.loadtxt("events")
+    assert len(events) == 12
+    assert events.cumsum().max() <= min(4, os.cpu_count()) and np.sign(events).cumsum().max() <= most
+
+
+@pytest.mark.parametrize("script", ["echo why; exit 3", "echo why; kill -9 $$"])
+def test_a_failure_names_the_job_and_shows_its_log(script):
+    done = shell(RUN, "JOB=1:3", "x.JOB.log", "bash", "-c", f"if ((JOB == 2)); then {script}; fi", check=False)
+    assert done.returncode == 1
+    assert "job 2 of 3" in done.stderr and "x.2.log" in done.stderr and "\nwhy\n" in done.stderr
+
+
+def test_a_site_runner_fits_and_paths_stay_text():
+    Path("run.pl").write_text(SITE_RUNNER)
+    Path("run.pl").chmod(0o755)
+    arguments = write_experiment(Path('it\'s $(my) "data"'))
+    recipe = ["spkrec", "recipe", "challenge", "--nj", 2, "--stop-stage", 1, *arguments]
+    shell(*recipe, "--cmd", "./run.pl --gpu 0", "a `b` *")
+    shell(*recipe, "c; $d")
+    np.testing.assert_array_equal(stored("a `b` */features/ood", "features"), stored("c; $d/features/ood", "features"))
+
+    with (arguments[2] / "wav.scp").open("a") as wav_scp:
+        wav_scp.write("late false |\n")
+    done = shell(*recipe, "--cmd", "./run.pl", "exp", check=False)
+    assert done.returncode == 1 and "job 2 of 2 failed" in done.stderr and "the pipe failed" in done.stderr
+
+
+@pytest.mark.parametrize("send", [os.killpg, os.kill])
+def test_an_interrupt_stops_the_recipes_jobs(send):
+    arguments = write_experiment(Path("data"))
+    with Path("data/ood/wav.scp").open("a") as wav_scp:
+        wav_scp.write("slow echo $PPID >job.tmp; mv job.tmp job; exec sleep 20 |\n")
+    restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    with subprocess.Popen(
+        ["spkrec", "recipe", "challenge", *arguments], start_new_session=True, preexec_fn=restore
+    ) as recipe:
+        while not Path("job").exists() and recipe.poll() is None:
+            time.sleep(0.05)
+        send(recipe.pid, signal.SIGINT)
+    assert recipe.returncode == 130
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(Path("job").read_text()), 0)
+    assert not list(Path("exp/challenge/features").rglob("*.*"))

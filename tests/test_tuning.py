@@ -1,0 +1,150 @@
+"""What the defaults choose, on simulated domains whose truth is known."""
+
+import json
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from sklearn.metrics import completeness_score, homogeneity_score
+from support import Domain, metrics, ok, random_cov, score_column, stored, write_set
+
+from spkrec.backend import tuning, unsupervised
+from spkrec.backend.recentering import recenter
+from spkrec.backend.scoring import Scorer
+from spkrec.backend.speakers import UNLABELLED, Labelled
+from spkrec.backend.training import Design
+from spkrec.evaluation.metrics import Detection
+
+
+def eer(model, data):
+    scores = Scorer(model).table(data.vectors[::2], data.vectors[1::2]).matrix()
+    return Detection(scores.ravel(), (data.speakers[::2, None] == data.speakers[1::2]).ravel()).eer
+
+
+def unlabelled(vectors):
+    return Labelled(vectors, np.full(len(vectors), UNLABELLED))
+
+
+@pytest.fixture(scope="module")
+def old_model():
+    return tuning.train(Domain(30, 1, spread=0.4).labelled(300, 8), Design())[0]
+
+
+@pytest.mark.parametrize("num_speakers", [10, 50])
+def test_the_automatic_choice_is_near_the_oracle(num_speakers, old_model):
+    new = Domain(30, 2, spread=0.4)
+    model, test = recenter(old_model, new.labelled(200, 4)), new.labelled(150, 6)
+    draws = [new.labelled(num_speakers, 10) for _ in range(5)]
+    automatic = np.mean([eer(tuning.adapt(model, data)[0], test) for data in draws])
+    grid = [np.mean([eer(tuning.adapt(model, d, alpha=a, shrink=0)[0], test) for d in draws]) for a in tuning.ALPHAS]
+    assert automatic <= 1.05 * min(grid)
+    assert automatic < eer(model, test)
+
+
+def test_adapting_to_the_same_domain_does_no_harm(old_model):
+    same = Domain(30, 1, spread=0.4)
+    same.random = np.random.default_rng(9)
+    test = same.labelled(150, 6)
+    for adapt in (
+        lambda data: tuning.adapt(recenter(old_model, data), data)[0],
+        lambda d: recenter(old_model, unlabelled(d.vectors)),
+    ):
+        assert np.mean([eer(adapt(same.labelled(10, 8)), test) for _ in range(5)]) < 1.02 * eer(old_model, test)
+
+
+def test_training_shrinks_when_the_cosine_is_right():
+    domain = Domain(60, 0)
+    domain.across, domain.within = 0.3 * np.eye(60), np.eye(60)
+    data, test = domain.labelled(40, 6), domain.labelled(150, 6)
+    chosen, plain = (eer(tuning.train(data, Design(), shrink)[0], test) for shrink in (None, 0))
+    assert chosen < 0.7 * plain
+    assert chosen < 1.1 * eer(tuning.train(data, Design("cosine"))[0], test)
+
+
+def test_a_few_speakers_do_not_displace_a_good_mean(old_model):
+    same, other = Domain(30, 1, spread=0.4), Domain(30, 2, spread=0.4)
+    same.random = np.random.default_rng(9)
+    for data in (few := same.labelled(3, 30), unlabelled(few.vectors)):
+        np.testing.assert_array_equal(recenter(old_model, data).chain.center, old_model.chain.center)
+    np.testing.assert_allclose(recenter(old_model, other.labelled(400, 4)).chain.center, other.mean, atol=0.15)
+
+
+def test_unlisted_vectors_count_as_unlabelled(vector_files):
+    Path("some").write_text("".join(Path("ind.utt2spk").read_text().splitlines(keepends=True)[:18]))
+    result = ok("adapt-plda --utt2spk some --alpha 0.2 plda.h5 ind.npz out.h5")
+    assert "162 of the 180" in result.stderr
+    np.testing.assert_allclose(stored("out.h5", "center"), np.load("ind.npz")["vectors"].mean(axis=0), atol=0.15)
+    np.testing.assert_array_equal(stored("out.h5", "projection"), stored("plda.h5", "projection"))
+
+
+def test_the_choice_is_printed_stored_and_repeatable(vector_files):
+    printed = ok("adapt-plda --utt2spk ind.utt2spk plda.h5 ind.npz a.h5").stdout
+    ok("adapt-plda --utt2spk ind.utt2spk --num-threads 3 plda.h5 ind.npz b.h5")
+    with h5py.File("a.h5") as first, h5py.File("b.h5") as second:
+        settings = json.loads(first.attrs["settings"])
+        assert first.attrs["fingerprint"] == second.attrs["fingerprint"]
+    assert settings["tried"][0]["alpha_across"] == 0 < settings["chosen"]["alpha_across"]
+    assert f"{100 * settings['chosen']['held_out_eer']:.2f}" in printed
+
+
+@pytest.mark.parametrize("method", ["recenter", "kaldi", "coral-plus", "cluster"])
+def test_methods_without_labels_help_on_a_shifted_domain(method, vector_files):
+    ok("adapt-plda --method", method, "plda.h5 ind.npz out.h5")
+    ok("score out.h5 eval.npz eval.npz trials out")
+    before, after = metrics("trials scores out")
+    assert after["eer"] < before["eer"]
+
+
+@pytest.mark.parametrize("rank", [2, 5])
+def test_the_matrix_maximum(rank):
+    random = np.random.default_rng(rank)
+    first, second = random_cov(random, 5, rank), random_cov(random, 5, rank)
+    maximum = second + unsupervised.excess(first, second)
+    np.testing.assert_allclose(maximum, first + unsupervised.excess(second, first), atol=1e-8)
+    assert min(np.linalg.eigvalsh(maximum - cov).min() for cov in (first, second)) > -1e-8
+    np.testing.assert_allclose(unsupervised.excess(np.diag([3.0, 1]), np.diag([1.0, 2])), np.diag([2, 0]), atol=1e-12)
+
+
+def test_clustering_finds_well_separated_speakers():
+    domain = Domain(30, 0, spread=4)
+    model, data = tuning.train(domain.labelled(200, 5), Design(), 0)[0], domain.labelled(25, 8)
+    found = unsupervised.cluster(model, data.vectors).speakers
+    # The stopping rule splits no speaker here, but joins a few who are alike.
+    assert (
+        completeness_score(data.speakers, found) == pytest.approx(1) and homogeneity_score(data.speakers, found) > 0.85
+    )
+
+
+def test_a_sweep_agrees_with_single_commands(vector_files):
+    sweep = "plda.h5 ind.npz ind.utt2spk eval.npz eval.npz trials"
+    assert (
+        "oracle"
+        in ok("sweep-adaptation --method map --num-speakers 10 --alphas 0.3 --draws 2", sweep, "sweep.h5").stdout
+    )
+    ok("adapt-plda --method map --alpha 0.3 --utt2spk ind.utt2spk --shrink 0 plda.h5 ind.npz out.h5")
+    ok("score out.h5 eval.npz eval.npz trials out")
+    ok("plot-sweep sweep.h5 figures")
+    row = Path("figures/figure3.tsv").read_text().splitlines()[-1].split("\t")
+    assert row[:3] == ["map", "30", "0.3"]
+    assert float(row[3]) == pytest.approx(100 * metrics("trials out")[0]["eer"], abs=0.01)
+
+
+@pytest.mark.parametrize("model", ["splda", "two-cov", "full", "cosine"])
+@pytest.mark.parametrize("shrink", ["auto", "0"])
+@pytest.mark.parametrize("fault", ["constant", "duplicated", "few cuts", "few speakers", "some single cuts"])
+def test_degenerate_data_trains_and_scores(fault, shrink, model):
+    domain = Domain(40, 0, spread=3)
+    sizes = {"few cuts": (8, 3), "few speakers": (2, 2), "some single cuts": (40, [1, 6] * 20)}.get(fault, (40, 6))
+    for name, (vectors, speakers) in {"train": domain.draw(*sizes), "eval": domain.draw(10, 4)}.items():
+        vectors[:, :5] = {"constant": 7, "duplicated": vectors[:, 5:10]}.get(fault, vectors[:, :5])
+        write_set(name, vectors, speakers)
+    said = ok("train-plda --shrink", shrink, "--model", model, "train.npz train.utt2spk model.h5").stderr
+    if fault in ("constant", "duplicated"):
+        assert "dropped 5 of 40" in said
+    elif fault.startswith("few") and model != "cosine":
+        assert "too little data" in said or shrink == "auto"
+    ok("make-trials eval.utt2spk trials")
+    ok("score model.h5 eval.npz eval.npz trials scores")
+    assert np.isfinite(score_column("scores")).all()
+    assert metrics("trials scores")[0]["eer"] < 0.45 or fault == "few speakers"
