@@ -93,6 +93,20 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
             pool.shutdown(cancel_futures=True)
 
 
+def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Fetch the next item while this one is in use, so that threads do not wait for the disk."""
+    if (_num_threads or available_cores()) == 1:
+        yield from items
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
 def parallel_for(function: Callable[[Item], object], items: Iterable[Item]) -> None:
     """`parallel_map` for functions that each fill their own part of an array."""
     deque(parallel_map(function, items), maxlen=0)

@@ -80,7 +80,8 @@ def scale(divide: int) -> None:
     speech = np.concatenate([soundfile.read(path, dtype="int16")[0] for path in sources[:1000]])
     for name, seconds, copies in (("hour", 3600, 1), ("calls", 300, 100)):
         soundfile.write(f"scale/{name}.wav", np.resize(speech, 16000 * seconds // divide), 16000)
-        write_lines(Path("scale", name, "wav.scp"), (f"u{k} scale/{name}.wav" for k in range(copies)))
+        # Each line spells the path differently, so that it counts as a recording of its own.
+        write_lines(Path("scale", name, "wav.scp"), (f"u{k} {'./' * k}scale/{name}.wav" for k in range(copies)))
 
     random, count = np.random.default_rng(0), 1_000_000 // divide**2 // 20 * 20
     vectors: Array = random.standard_normal((count, 256), np.float32)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from inputs import CUT_FRAMES, CUTS, STATISTICS_CUTS
+from threadpoolctl import threadpool_limits
 
 from spkrec.evaluation.text import Table, as_text
 from spkrec.io.utterances import Utterances
@@ -49,7 +50,7 @@ def has(name: str) -> bool:
 def cost(*names: str) -> Cost:
     """Of these runs, one after another."""
     runs = np.array([Path("costs", name).read_text().split() for name in names], float)
-    return Cost(*runs[:, :2].sum(axis=0), runs[:, 2].max())
+    return Cost(runs[:, 0].sum(), runs[:, 1].sum(), runs[:, 2].max())
 
 
 def per_iteration(side: str) -> Cost:
@@ -68,9 +69,9 @@ def eers(name: str) -> list[str]:
 
 
 def comparisons() -> Iterator[tuple[str, Cost, Cost]]:
-    sides = ("kaldi", "ours")
     if has("ours.json"):
-        yield "Real speech, WAV to scores", *(cost(*(f"{stage}.{side}" for stage in STAGES)) for side in sides)
+        kaldi, ours = (cost(*(f"{stage}.{side}" for stage in STAGES)) for side in ("kaldi", "ours"))
+        yield "Real speech, WAV to scores", kaldi, ours
         for stage, name in STAGES.items():
             yield f"  {name}", cost(f"{stage}.kaldi"), cost(f"{stage}.ours")
     if has("e-step-many.ours"):
@@ -85,10 +86,16 @@ def comparisons() -> Iterator[tuple[str, Cost, Cost]]:
         yield "Scoring, text in and out", cost("scoring.kaldi"), cost("scoring.ours")
 
 
+def product_rate(threads: int) -> float:
+    """Float32 operations a second in a large matrix product."""
+    matrix = np.random.default_rng(0).random((2000, 2000), np.float32)
+    with threadpool_limits(threads):
+        return 2 * len(matrix) ** 3 / float(np.median(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=15)))
+
+
 def kernel_shares(divide: int) -> tuple[str, Table]:
     """Only the operations of the large matrix products are counted."""
-    matrix = np.random.default_rng(0).random((2000, 2000), np.float32)
-    rate = 2 * len(matrix) ** 3 / min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=10))
+    rate = product_rate(1)
     features = Utterances(Path("ours/ood.feats.h5"), "features")
     gaussians, dim, rank = 2048 // divide, features.row_shape[0], 600 // divide
     per_frame, per_vector = 2 * gaussians * (1 + 2 * dim), gaussians * rank * (rank + 1 + 2 * dim)
@@ -124,6 +131,8 @@ def tables(divide: int) -> Iterator[tuple[str, Table]]:
             first, other = cost(f"{path.stem}.1"), cost(path.name)
             ratio = first.wall / other.wall if group == "threads" else other.wall / first.wall
             rows.append([path.stem.partition("-")[2], *first.cells()[1:], *other.cells()[1:], f"{ratio:.2f}"])
+        if rows and group == "threads":
+            rows.append(["a bare matrix product", *[""] * 4, f"{product_rate(2) / product_rate(1):.2f}"])
         yield title, [["", "1: wall s", "GB", f"{second}: wall s", "GB", "ratio"], *rows]
     rows = [[name, *cost(f"{work}.ours").cells()] for work, name in LARGE.items() if has(f"{work}.ours")]
     yield "spkrec alone", [["", "CPU s", "wall s", "GB"], *rows]

@@ -26,7 +26,7 @@ if [[ $ldc ]] && ((stage == 0)); then
       "$exp/download" --speaker-list
     speaker_list=$exp/download/speaker_list
   fi
-  "$python" "$recipes/dac13/prepare.py" "$ldc" "$speaker_list" "$partial" "$data"
+  "$python" "$recipes/dac13/make_sets.py" "$ldc" "$speaker_list" "$partial" "$data"
 fi
 "$python" "$recipes/dac13/compare.py" counts "$data"
 

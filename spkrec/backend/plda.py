@@ -60,20 +60,25 @@ def accumulate(model: Plda, stats: SpeakerStats, weight: float = 1.0) -> PldaAcc
     whiten = inverse_cholesky(model.within_cov)
     white_loadings = whiten @ model.loadings
     gains, axes = np.linalg.eigh(white_loadings.T @ white_loadings)
-    counts, distinct, repeats = stats.counts[:, None], *np.unique(stats.counts, return_counts=True)
+    distinct, groups, repeats = np.unique(stats.counts, return_inverse=True, return_counts=True)
     variances = 1 / (1 + distinct[:, None] * gains)
 
-    evidence = stats.speaker_sums @ (whiten.T @ (white_loadings @ axes))
-    means = evidence / (1 + counts * gains)
-    weighted_means = np.sqrt(counts) * means
-    cut_moment = weighted_means.T @ weighted_means + np.diag((repeats * distinct) @ variances)
-    speaker_moment = means.T @ means + np.diag(repeats @ variances)
+    to_evidence = whiten.T @ (white_loadings @ axes)
+    means = stats.speaker_sums @ to_evidence
+    means *= variances[groups]
+    cross_moment = stats.speaker_sums.T @ means
+    weighted_means = np.sqrt(stats.counts)[:, None] * means
+    cut_scatter = weighted_means.T @ weighted_means
+    # A speaker's evidence is (1 + n k) times its mean. That gives the plain sum of h h' without another pass.
+    agreement = cross_moment.T @ to_evidence
+    cut_moment = cut_scatter + np.diag((repeats * distinct) @ variances)
+    speaker_moment = symmetric(agreement - cut_scatter * gains) + np.diag(repeats @ variances)
 
     noise = stats.num_cuts * np.log(np.sqrt(2 * np.pi) / np.diag(whiten)).sum()
     noise += np.vdot(whiten.T @ whiten, stats.scatter) / 2
-    log_likelihood = (np.vdot(evidence, means) + (repeats @ np.log(variances)).sum()) / 2 - noise
+    log_likelihood = (np.trace(agreement) + (repeats @ np.log(variances)).sum()) / 2 - noise
     return PldaAccumulator(
-        cross_moment=weight * (stats.speaker_sums.T @ means) @ axes.T,
+        cross_moment=weight * cross_moment @ axes.T,
         cut_moment=weight * axes @ cut_moment @ axes.T,
         speaker_moment=weight * axes @ speaker_moment @ axes.T,
         scatter=weight * stats.scatter,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -46,12 +47,13 @@ class SpeakerStats:
         """N - M, the most dimensions in which the speakers can be seen to vary."""
         return self.num_cuts - self.num_speakers
 
+    @cached_property
     def between_scatter(self) -> Array:
         scaled = self.speaker_sums / np.sqrt(self.counts)[:, None]
         return scaled.T @ scaled
 
     def within_scatter(self) -> Array:
-        return self.scatter - self.between_scatter()
+        return self.scatter - self.between_scatter
 
     def mean_scatter(self) -> Array:
         """The mean over speakers of xbar_i xbar_i'."""

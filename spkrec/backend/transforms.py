@@ -53,7 +53,7 @@ def whitening(cov: Array, count: int, shrink: float) -> Array:
 def lda(stats: SpeakerStats, dim: int) -> Array:
     """The `dim` directions of unit length with the best ratio of between-speaker to within-speaker scatter."""
     within = regularised(stats.within_scatter(), stats.within_dof, "LDA")
-    directions = diagonalise(stats.between_scatter(), within)[1][:dim]
+    directions = diagonalise(stats.between_scatter, within)[1][:dim]
     return directions / np.linalg.norm(directions, axis=1, keepdims=True)
 
 

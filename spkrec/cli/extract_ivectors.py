@@ -7,7 +7,7 @@ import click
 from spkrec.cli import options
 from spkrec.cli.command import Command, run_id
 from spkrec.io.shards import Job, share
-from spkrec.resources import require_memory
+from spkrec.resources import read_ahead, require_memory
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def command(tvm: Path, source: Path, vectors: Path, exact: bool, job: Job | None
     mine = share(job, len(utterances.ids))
     groups = [utterances.ids[mine.start + part.start : mine.start + part.stop] for part in spans(len(mine), BATCH_CUTS)]
     if utterances.kind == "statistics":
-        batches = (batch.data for batch in utterances.batches(job, BATCH_CUTS))
+        batches = read_ahead(batch.data for batch in utterances.batches(job, BATCH_CUTS))
     else:
         from spkrec.ivector.posteriors import Aligner
 

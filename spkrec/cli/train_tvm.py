@@ -8,7 +8,7 @@ from spkrec.cli import options
 from spkrec.cli.command import Command, run_id
 from spkrec.errors import concerning, size_that_fits
 from spkrec.io.shards import Job, share
-from spkrec.resources import require_memory
+from spkrec.resources import read_ahead, require_memory
 
 DEFAULT_RANK = 600
 
@@ -59,7 +59,7 @@ def command(
 
     def batches(job: Job | None = None) -> Iterator[Any]:
         total = len(share(job, cuts))
-        for batch in options.progress(statistics.batches(job, tvm.BATCH_CUTS), total, "utterances", len):
+        for batch in options.progress(read_ahead(statistics.batches(job, tvm.BATCH_CUTS)), total, "utterances", len):
             yield batch.data
 
     Training(

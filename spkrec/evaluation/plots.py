@@ -55,10 +55,16 @@ def _legend(axes: Axes, labels: Sequence[str], handles: Sequence[Any]) -> None:
 
 
 def det(systems: Mapping[str, Detection], title: str = "") -> Figure:
-    """Miss against false-alarm rate on normal-deviate scales, with a dot at each EER."""
+    """Miss against false-alarm rate on normal-deviate scales, with a dot at each EER.
+
+    A system named NAME+VARIANT is drawn dashed, in the colour of NAME.
+    """
     figure, (axes,) = _panels(1, 5.5, 5.5)
-    lines = []
-    for index, detection in enumerate(systems.values()):
+    lines, families = [], list(dict.fromkeys(name.partition("+")[0] for name in systems))
+    for name, detection in systems.items():
+        family = families.index(name.partition("+")[0])
+        variants = [other for other in systems if other.partition("+")[0] == families[family]]
+        index = family + len(COLOURS) * variants.index(name)
         rates = ndtri(np.clip([detection.false_alarm, detection.miss], 1e-9, 1 - 1e-9))
         visible = np.diff(rates.round(2), prepend=np.inf).any(axis=0)  # millions of corners need not be drawn
         lines += axes.plot(*rates[:, visible], linewidth=1.4, **_style(index))

@@ -5,7 +5,7 @@ import numpy as np
 from spkrec.arrays import Array, spans
 from spkrec.frontend.settings import FrontEnd
 
-BLOCK_FRAMES = 30_000  # bounds the float64 running sums of a long recording
+BLOCK_FRAMES = 4096  # keeps the running sums of a long recording in the cache
 
 
 def make_features(cepstra: Array, log_energy: Array, settings: FrontEnd) -> Array:
@@ -16,7 +16,7 @@ def make_features(cepstra: Array, log_energy: Array, settings: FrontEnd) -> Arra
     features = add_deltas(cepstra, settings.delta_order, settings.delta_window)
     if settings.norm_means:
         features = normalise(features, settings.cmn_window, settings.norm_vars)
-    return features[voiced(log_energy, settings)] if settings.vad else features
+    return features.compress(voiced(log_energy, settings), axis=0) if settings.vad else features
 
 
 def voiced(log_energy: Array, settings: FrontEnd) -> Array:
@@ -33,7 +33,7 @@ def add_deltas(cepstra: Array, order: int, window: int) -> Array:
     """Append regression slopes over `window` frames on each side. The end frames are repeated."""
     count, reach = len(cepstra), order * window
     scale = 2 * sum(lag * lag for lag in range(window + 1))
-    slopes = cepstra[np.arange(-reach, count + reach).clip(0, count - 1)]
+    slopes = cepstra.take(np.arange(-reach, count + reach), axis=0, mode="clip")
     columns = [cepstra]
     for _ in range(order):
         source, size, reach = slopes, len(slopes) - 2 * window, reach - window
@@ -48,18 +48,18 @@ def normalise(features: Array, window: int, norm_vars: bool) -> Array:
     """Short-time mean and variance normalisation. The window is centred, and slides inwards at the ends."""
     window = min(window, len(features))
     result = np.empty_like(features)
-    for block in spans(len(features), BLOCK_FRAMES):
-        starts = (np.arange(block.start, block.stop) - window // 2).clip(0, len(features) - window)
-        seen = features[starts[0] : starts[-1] + window].astype(np.float64)
-        starts -= starts[0]
+    for block in spans(len(features), max(BLOCK_FRAMES, window)):
+        starts = np.arange(block.start, block.stop) - window // 2
+        first, last = (min(max(start, 0), len(features) - window) for start in starts[[0, -1]])
+        seen = features[first : last + window].astype(np.float64)
         means = _moving_mean(seen, window)
-        result[block] = features[block] - means.astype(np.float32)[starts]
+        np.subtract(features[block], means.astype(np.float32).take(starts - first, 0, mode="clip"), out=result[block])
         if norm_vars:
-            variances = np.maximum(_moving_mean(seen * seen, window) - means**2, 1e-10)
-            result[block] /= np.sqrt(variances.astype(np.float32))[starts]
+            variances = np.maximum(_moving_mean(np.square(seen, out=seen), window) - means**2, 1e-10)
+            result[block] /= np.sqrt(variances, dtype=np.float32).take(starts - first, 0, mode="clip")
     return result
 
 
 def _moving_mean(rows: Array, window: int) -> Array:
-    steps = np.concatenate([rows[:window].sum(axis=0, keepdims=True), rows[window:] - rows[:-window]])
+    steps = np.concatenate([np.ones((1, window)) @ rows[:window], rows[window:] - rows[:-window]])
     return steps.cumsum(axis=0) / window

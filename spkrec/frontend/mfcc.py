@@ -41,17 +41,19 @@ class Mfcc:
     def _transform(self, samples: Array) -> tuple[Array, Array]:
         settings = self.settings
         length, shift, emphasis = settings.frame_samples, settings.shift_samples, settings.preemphasis_coefficient
-        samples = samples - samples.mean()  # keeps the energy's float32 difference below accurate
+        samples = samples - np.einsum("i->", samples) / len(
+            samples
+        )  # keeps the energy's float32 difference below accurate
         frames = _framed(samples, length, shift)
         offsets = np.einsum("ij->i", frames) / length
         energy = FULL_SCALE**2 * (np.vecdot(frames, frames) - length * offsets**2)
         log_energy = np.log(np.maximum(energy + length * settings.dither**2, max(settings.energy_floor, TINY)))
 
         # Frames overlap, so pre-emphasis is applied once to the signal; only each frame's first sample differs.
-        emphasised = samples.copy()
-        emphasised[1:] -= emphasis * samples[:-1]
-        padded = np.zeros((len(frames), self.fft_size), np.float32)
-        np.subtract(_framed(emphasised, length, shift), (1 - emphasis) * offsets[:, None], out=padded[:, :length])
+        emphasised = np.zeros(len(samples) + self.fft_size - length, np.float32)
+        np.subtract(samples[1:], emphasis * samples[:-1], out=emphasised[1 : len(samples)])
+        padded = _framed(emphasised, self.fft_size, shift).copy()  # the window will zero the excess
+        padded -= (1 - emphasis) * offsets[:, None]
         padded[:, 0] = (1 - emphasis) * (frames[:, 0] - offsets)
         padded *= self.window
 

@@ -1,5 +1,7 @@
 """Kaldi's vectors, matrices, archives and PLDA files, binary or text. Nothing in them is ever executed."""
 
+import functools
+import math
 import os
 import re
 import struct
@@ -16,9 +18,19 @@ from spkrec.errors import SpkrecError, concerning
 from spkrec.io.files import replacing, write_bytes
 from spkrec.io.lists import read_map
 
-TYPES = {b"FV ": ("<f4", 1), b"DV ": ("<f8", 1), b"FM ": ("<f4", 2), b"DM ": ("<f8", 2)}
+FLOAT, DOUBLE = np.dtype("<f4"), np.dtype("<f8")
+TYPES = {b"FV ": (FLOAT, 1), b"DV ": (DOUBLE, 1), b"FM ": (FLOAT, 2), b"DM ": (DOUBLE, 2)}
+WORD, REST_OF_WORD = re.compile(rb"\s*(\S*)(\s?)"), re.compile(rb"(\S*)(\s?)")
 MAX_TOKEN = 4096
 MAX_TEXT_BYTES = 1 << 27  # of one object
+
+
+@functools.lru_cache(maxsize=16)  # an archive repeats one header many thousand times
+def _shape(header: bytes) -> tuple[int, ...]:
+    marks, shape = zip(*struct.iter_unpack("<bi", header), strict=True)
+    if set(marks) != {4} or min(shape) < 0:
+        raise SpkrecError("the file is damaged: a size is not valid. Copy it again.")
+    return shape
 
 
 class Reader:
@@ -28,8 +40,8 @@ class Reader:
     def token(self) -> str:
         """The next word, and the one space after it; empty at the end of the file."""
         word = b""
-        while buffered := self.file.peek(1)[:128]:
-            match = re.match(rb"(\S*)(\s?)" if word else rb"\s*(\S*)(\s?)", buffered)
+        while buffered := self.file.peek(1):
+            match = (REST_OF_WORD if word else WORD).match(buffered)
             assert match
             self.file.read(match.end())
             word += match[1]
@@ -46,6 +58,12 @@ class Reader:
     def array(self, binary: bool) -> Array:
         return self._binary() if binary else self._text()
 
+    def entry(self, key: str) -> Array:
+        try:
+            return self.array(self.starts_binary())
+        except SpkrecError as error:
+            raise SpkrecError(f"at {key[:80]}: {error}") from None
+
     def _exactly(self, count: int) -> bytes:
         # Checked first, so that an absurd header allocates nothing.
         data = b"" if count > MAX_TOKEN and count > self.size - self.file.tell() else self.file.read(count)
@@ -57,12 +75,8 @@ class Reader:
         if (tag := self._exactly(3)) not in TYPES:
             raise SpkrecError(f"found {tag!r} where a float vector or an uncompressed matrix should be. Is it one?")
         dtype, rank = TYPES[tag]
-        header = struct.unpack("<" + "bi" * rank, self._exactly(5 * rank))
-        shape = header[1::2]
-        if header[::2] != (4,) * rank or min(shape) < 0:
-            raise SpkrecError("the file is damaged: a size is not valid. Copy it again.")
-        count = shape[0] * (shape[1] if rank == 2 else 1)
-        return np.frombuffer(self._exactly(count * int(dtype[-1])), dtype).reshape(shape)
+        shape = _shape(self._exactly(5 * rank))
+        return np.ndarray(shape, dtype, self._exactly(math.prod(shape) * dtype.itemsize))
 
     def _text(self) -> Array:
         """Numbers in brackets, a line for each row; or one bare line of them."""
@@ -92,9 +106,7 @@ def _reading(path: Path) -> Iterator[Reader]:
 def read_ark(path: Path) -> Iterator[tuple[str, Array]]:
     with _reading(path) as reader:
         while key := reader.token():
-            with concerning(f"at {key[:80]}"):
-                values = reader.array(reader.starts_binary())
-            yield key, values
+            yield key, reader.entry(key)
 
 
 def scp_entries(path: Path) -> list[tuple[str, Path, int]]:
@@ -117,12 +129,10 @@ def read_scp(path: Path) -> Iterator[tuple[str, Array]]:
     for ark, entries in groupby(scp_entries(path), lambda entry: entry[1]):
         with concerning(path), _reading(ark) as reader:
             for key, _, offset in entries:
-                with concerning(f"at {key}"):
-                    if offset >= reader.size:
-                        raise SpkrecError("the file is truncated: it ends before this entry. Copy it again.")
-                    reader.file.seek(offset)
-                    values = reader.array(reader.starts_binary())
-                yield key, values
+                if offset >= reader.size:
+                    raise SpkrecError(f"the file is truncated: it ends before {key}. Copy it again.")
+                reader.file.seek(offset)
+                yield key, reader.entry(key)
 
 
 @np.errstate(invalid="ignore")  # NaN is refused later, by name

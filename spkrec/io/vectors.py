@@ -91,7 +91,7 @@ def _stacked(path: Path, entries: Iterable[tuple[str, Array]]) -> tuple[list[str
                 "Use vectors from one extractor, and check that the file is whole."
             )
         ids.append(key)
-        data += values.astype(first.dtype, copy=False).data.cast("B") if values.size else b""
+        data += values.astype(first.dtype, copy=False).tobytes()
     return ids, np.frombuffer(data, first.dtype).reshape(len(ids), first.size)
 
 

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from spkrec.arrays import Array, spans
-from spkrec.ivector.kernel import LANES, add_frames
+from spkrec.ivector.kernel import TILE, add_frames
 from spkrec.ivector.model import Ubm
 from spkrec.resources import parallel_map
 
 BEAM = 7.0  # a Gaussian under e^-7 of a frame's best is dropped
-BLOCK_ENTRIES = 1 << 19  # log-likelihoods per matrix product
+BLOCK_ENTRIES = 96 * 2048  # log-likelihoods held at once, which stay in the cache
+POWER_FRAMES = 3072
 
 
 class Aligner:
@@ -22,27 +23,35 @@ class Aligner:
         self.means = ubm.means - self.center
         constant = np.log(ubm.weights) - (self.means**2 / ubm.variances + np.log(2 * np.pi * ubm.variances)).sum(1) / 2
         columns = np.vstack([constant, (self.means / ubm.variances).T, -0.5 / ubm.variances.T])
-        padding = np.zeros((len(columns), -len(constant) % LANES))
-        padding[0] = -1e30  # Gaussians that never win fill the kernel's last row
-        self.coefficients = np.hstack([columns, padding]).astype(np.float32, order="C")
+        padding = np.zeros((len(columns), -len(constant) % TILE))
+        padding[0] = -1e30  # Gaussians that never win fill the last tile
+        # BLAS multiplies matrices as small as a tile without first copying them, which is a third faster.
+        tiles = np.hstack([columns, padding]).reshape(len(columns), -1, TILE).swapaxes(0, 1)
+        self.tiles = _aligned(*tiles.shape)
+        self.tiles[:] = tiles
 
     def moments(self, frames: Array, order: int) -> tuple[Array, float]:
         """Return the sums over frames of P(c | x) [1, x, ..., x^order], (C, 1 + order F), and their log-likelihood.
 
         Here x is a frame less `center`.
         """
-        padded = self.coefficients.shape[1]
-        sums, log_likelihood = np.zeros((padded, 1 + order * frames.shape[1])), 0.0
-        scratch = np.empty((max(1, BLOCK_ENTRIES // padded), padded), np.float32)
-        for block in spans(len(frames), len(scratch)):
-            centred = frames[block] - self.center
-            powers = np.concatenate([np.ones((len(centred), 1)), centred, centred**2], axis=1, dtype=np.float32)
-            log_joint = np.matmul(powers, self.coefficients, out=scratch[: len(powers)])
+        sums, log_likelihood = np.zeros((len(self.tiles) * TILE, 1 + order * frames.shape[1])), 0.0
+        scratch = _aligned(max(16, BLOCK_ENTRIES // len(sums)), len(self.tiles), TILE)
+        for powers in self._powers(frames, len(scratch)):
+            log_joint = scratch[: len(powers)]
+            np.matmul(powers, self.tiles, out=log_joint.swapaxes(0, 1))
             if self.exact:
-                log_likelihood += _add_frames_exactly(log_joint, powers, sums)
+                log_likelihood += _add_frames_exactly(log_joint.reshape(len(powers), -1), powers, sums)
             else:
-                log_likelihood += add_frames(log_joint.reshape(len(log_joint), -1, LANES), powers, BEAM, sums)
+                log_likelihood += add_frames(log_joint, powers, BEAM, sums)
         return sums[: len(self.means)], log_likelihood
+
+    def _powers(self, frames: Array, size: int) -> Iterator[Array]:
+        """[1, x, x^2] of `size` frames at a time."""
+        for block in spans(len(frames), POWER_FRAMES):
+            centred = frames[block] - self.center
+            powers = np.hstack([np.ones_like(centred[:, :1]), centred, centred**2], dtype=np.float32)
+            yield from (powers[part] for part in spans(len(powers), size))
 
     def statistics(self, frames: Array) -> Array:
         """Baum-Welch statistics of one utterance, (C, 1 + F): the count N_c, then sum_t P(c | x_t) (x_t - m_c)."""
@@ -53,6 +62,13 @@ class Aligner:
     def stream(self, utterances: Iterable[Array]) -> Iterator[Array]:
         """`statistics` of each utterance in turn, on all threads."""
         return parallel_map(self.statistics, utterances)
+
+
+def _aligned(*shape: int) -> Array:
+    """An empty float32 array that starts on a cache line, so that no vector load straddles two."""
+    size = int(np.prod(shape))
+    room = np.empty(size + 16, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
 def _add_frames_exactly(log_joint: Array, powers: Array, sums: Array) -> float:

@@ -1,4 +1,4 @@
-"""Build the challenge's sets from the LDC corpora. Usage: prepare.py LDC SPEAKER_LIST PARTIAL DATA"""
+"""Build the challenge's sets from the LDC corpora. Usage: make_sets.py LDC SPEAKER_LIST PARTIAL DATA"""
 
 import shlex
 import shutil
