@@ -15,7 +15,8 @@ ours_tvm_step() {
 benchmark_kernels() {
   local size frames
   frames=$(spkrec info ours/ood.feats.h5 | awk '$2 == "features:" { print $3 }')
-  ours_ubm_iteration init 2>log/start
+  rm -rf ours/big.*.work
+  measure ubm-start.ours ours_ubm_iteration init
   # Two iterations, which the report halves: Kaldi's program crashes when asked for one.
   measure ubm-iteration.ours ours_ubm_iteration accumulate update accumulate update
   measure ubm-iteration.kaldi gmm-global-init-from-feats --num-iters=2 --num-threads=1 --num-frames="$frames" \
@@ -30,7 +31,7 @@ benchmark_kernels() {
 
   # Our cuts cost too little to time a hundred of them, so we get more. The values in T do not affect either side.
   kaldi_start_extractor kaldi/big.ubm "$rank" kaldi/big.tvm 2>>log/start
-  ours_tvm_step init 2>>log/start
+  measure tvm-start.ours ours_tvm_step init
   for size in few:1/10 many:1/1; do
     set -- "${size%:*}" "${size#*:}"
     rm -rf ours/big.ivectors ours/big.tvm.h5.work/accumulators

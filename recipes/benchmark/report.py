@@ -25,6 +25,9 @@ STAGES = {
 SYSTEMS = ("out of domain", "in-domain mean", "in-domain PLDA", "adapted")
 LARGE = {
     "help": "spkrec --help",
+    "ubm-start": "train-ubm --step init",
+    "tvm-start": "train-tvm --step init, 2,560 cuts",
+    "tvm-update": "train-tvm --step update, one accumulator",
     "adapt": "adapt-plda with its search, 36,470 x 600",
     "large-hour": "features of a one-hour recording, resampled",
     "large-plda": "train-plda with its search, 1,000,000 x 256",

@@ -21,6 +21,7 @@ benchmark_scale() {
     measure "threads-e-step.$threads" ours_tvm_step accumulate "$@"
     measure "threads-ivectors.$threads" spkrec extract-ivectors "$@" ours/{big.tvm.h5.work/model,big.stats}.h5 scale/big.h5
   done
+  measure tvm-update.ours ours_tvm_step update
 
   for times in 1 10; do
     set -- scale/x$times.{feats,stats,vectors}.h5

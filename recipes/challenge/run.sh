@@ -24,10 +24,9 @@
 #   --title TEXT         for the plots and the report
 #
 set -eo pipefail
-# shellcheck source=recipes/path.sh
-source "$(dirname "$0")/../path.sh"
+# shellcheck source=recipes/utils/options.sh
+source "$(dirname "$0")/../utils/options.sh"
 source "$recipes/cmd.sh"
-source "$recipes/utils/options.sh"
 source "$recipes/steps/launch.sh"
 source "$recipes/steps/extractor.sh"
 source "$recipes/steps/systems.sh"
@@ -41,7 +40,7 @@ sets=(ood ind enroll test) data=("${@:1:4}") trials=$5 exp=${6:-exp/challenge}
 tvm_nj=${tvm_nj:-$((nj < 10 ? nj : 10))}
 [[ "$* $conf $vectors $enroll_map $conditions $title" != *JOB* ]] ||
   die "job runners replace the letters JOB wherever they stand. Use paths without them."
-find_spkrec
+source "$recipes/path.sh"
 
 models=$exp/models scores=$exp/scores results=$exp/results
 ood_labels=${data[0]}/utt2spk ind_labels=${data[1]}/utt2spk

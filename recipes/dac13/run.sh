@@ -10,14 +10,13 @@
 #   --partial BOOL       go on although some training corpora are absent (default: false)
 #   --data DIR           instead of --ldc: ready Kaldi data directories ood (SWB), ind (SRE), enroll, test, and trials
 set -eo pipefail
-# shellcheck source=recipes/path.sh
-source "$(dirname "$0")/../path.sh"
-source "$recipes/utils/options.sh"
+# shellcheck source=recipes/utils/options.sh
+source "$(dirname "$0")/../utils/options.sh"
 ldc='' speaker_list='' partial=false data='' stage=0 stop_stage=9
 parse_options "$@"
 output_folder exp/dac13
 [[ ($ldc && ! $data) || ($data && ! $ldc) ]] || die "give either --ldc or --data. See --help."
-find_spkrec
+source "$recipes/path.sh"
 
 data=${data:-$exp/data}
 if [[ $ldc ]] && ((stage == 0)); then

@@ -5,12 +5,11 @@
 #
 # It needs no data. Results go to EXP, by default exp/demo.
 set -eo pipefail
-# shellcheck source=recipes/path.sh
-source "$(dirname "$0")/../path.sh"
-source "$recipes/utils/options.sh"
+# shellcheck source=recipes/utils/options.sh
+source "$(dirname "$0")/../utils/options.sh"
 parse_options "$@"
 output_folder exp/demo
-find_spkrec
+source "$recipes/path.sh"
 
 echo "These voices are synthetic. The error rates show how the tools work, and say nothing about real speech."
 "$python" "$recipes/demo/synthesise.py" "$exp/data"

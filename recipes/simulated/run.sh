@@ -6,13 +6,12 @@
 # This is a simulation, and not a reproduction of the paper. Results go to EXP, by default exp/simulated.
 #   --divide N           divide the dimension and the numbers of speakers by this, for a quick look (default: 1)
 set -eo pipefail
-# shellcheck source=recipes/path.sh
-source "$(dirname "$0")/../path.sh"
-source "$recipes/utils/options.sh"
+# shellcheck source=recipes/utils/options.sh
+source "$(dirname "$0")/../utils/options.sh"
 divide=1
 parse_options "$@"
 output_folder exp/simulated
-find_spkrec
+source "$recipes/path.sh"
 
 echo "These vectors are simulated. The results are not a reproduction of the paper's."
 "$python" "$recipes/simulated/simulate.py" "$divide" "$exp/data"

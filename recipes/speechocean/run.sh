@@ -6,14 +6,13 @@
 # Results go to EXP, by default exp/speechocean. The corpus is by Zhang et al. (2021), under CC BY 4.0.
 #   --corpus DIR         the unpacked corpus (default: download its 521 MB from OpenSLR into EXP)
 set -eo pipefail
-# shellcheck source=recipes/path.sh
-source "$(dirname "$0")/../path.sh"
-source "$recipes/utils/options.sh"
+# shellcheck source=recipes/utils/options.sh
+source "$(dirname "$0")/../utils/options.sh"
 source "$recipes/speechocean/corpus.sh"
 corpus=''
 parse_options "$@"
 output_folder exp/speechocean
-find_spkrec
+source "$recipes/path.sh"
 
 prepare_speechocean "$exp/data"
 run_challenge --conf "$root/conf/speechocean" --title "speechocean762, adults to children" "$exp/data"

@@ -1,5 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # A recipe's opening comment is its help, and the options that it lists are those that it accepts.
+# shellcheck source=recipes/utils/setup.sh
+source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
 
 usage() {
   sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"

@@ -40,8 +40,9 @@ def command(name: str | None, arguments: tuple[str, ...], destination: Path | No
         _copy(destination)
     elif name:
         # The recipe must find this very spkrec, whether or not its environment is active.
-        folders = (Path(sys.argv[0]).absolute().parent, Path(sys.executable).parent)
-        path = os.pathsep.join([*map(str, folders), os.environ.get("PATH", os.defpath)])
+        folders = [Path(program).absolute().parent for program in (sys.argv[0], sys.executable)]
+        ours = [str(folder) for folder in folders if (folder / "spkrec").is_file()]
+        path = os.pathsep.join([*ours, os.environ.get("PATH", os.defpath)])
         os.execvpe("bash", ["bash", str(recipes[name]), *arguments], os.environ | {"PATH": path})
     else:
         for recipe, script in recipes.items():

@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from io import BufferedReader
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,12 @@ from spkrec.io.files import replacing, write_bytes
 from spkrec.io.lists import read_map
 
 FLOAT, DOUBLE = np.dtype("<f4"), np.dtype("<f8")
-TYPES = {b"FV ": (FLOAT, 1), b"DV ": (DOUBLE, 1), b"FM ": (FLOAT, 2), b"DM ": (DOUBLE, 2)}
+TYPES: dict[bytes, tuple[np.dtype[Any], int]] = {
+    b"FV ": (FLOAT, 1),
+    b"DV ": (DOUBLE, 1),
+    b"FM ": (FLOAT, 2),
+    b"DM ": (DOUBLE, 2),
+}
 WORD, REST_OF_WORD = re.compile(rb"\s*(\S*)(\s?)"), re.compile(rb"(\S*)(\s?)")
 MAX_TOKEN = 4096
 MAX_TEXT_BYTES = 1 << 27  # of one object

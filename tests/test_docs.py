@@ -1,0 +1,92 @@
+"""The documented commands run. As a script, this writes the command reference."""
+
+import re
+import sys
+from pathlib import Path
+
+import click
+import pytest
+from support import ROOT, Domain, metrics, shell, write_recordings, write_set
+
+from spkrec.cli.main import spkrec
+
+
+def commands(context):
+    yield context
+    if isinstance(group := context.command, click.Group):
+        for name in group.list_commands(context):
+            yield from commands(click.Context(group.get_command(context, name), context, name))
+
+
+def contexts():
+    return list(commands(click.Context(spkrec, info_name="spkrec", terminal_width=110, **spkrec.context_settings)))
+
+
+def reference():
+    sections = (f"## {context.command_path}\n\n```text\n{context.get_help()}\n```\n" for context in contexts())
+    return "\n".join(["# Commands\n\nThis page is generated from `--help`.\n", *sections])
+
+
+def follow(page):
+    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.MULTILINE | re.DOTALL)
+    assert blocks
+    return [
+        shell(*{"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}[kind], code).stdout for kind, code in blocks
+    ]
+
+
+def test_the_reference_is_current():
+    assert (ROOT / "docs/commands.md").read_text() == reference(), "run: python tests/test_docs.py"
+
+
+def test_every_example_uses_real_options():
+    for context in contexts()[1:]:
+        assert f"Example:\n    {context.command_path}" in context.get_help()
+        options = {name for param in context.command.get_params(context) for name in param.opts}
+        assert set(re.findall(r"--[\w-]+", context.command.epilog)) <= options
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_links(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        assert (target := page.parent / (name or page.name)).exists()
+        if anchor:
+            assert anchor in [h.lower().replace(" ", "-") for h in re.findall(r"^#+ (.*)", target.read_text(), re.M)]
+
+
+def test_from_recordings():
+    for name, speakers in {"old": range(20), "new": range(20, 28), "eval": range(30, 38)}.items():
+        write_recordings(Path("recordings", name), speakers, 6)
+    follow("own-recordings.md")
+    assert all(system["eer"] < 0.4 for system in metrics("trials scores.adapted exp/mine/scores/adapted.h5"))
+
+
+def test_from_embeddings():
+    old, new = Domain(16, 1), Domain(16, 2)
+    for name, domain in {"old": old, "new": new, "dev": new, "eval": new}.items():
+        write_set(name, *domain.draw(40, 6))
+    printed = follow("own-embeddings.md")
+    plain, calibrated = metrics("trials scores.plain scores.llr")
+    assert calibrated["eer"] < plain["eer"] and calibrated["cllr"] < plain["cllr"]
+    assert float(printed[-1].split()[-1]) == pytest.approx(calibrated["eer"], abs=0.03)
+
+
+def test_from_kaldi(real_data):
+    for path in (real_data / "kaldi/reference").iterdir():
+        Path(path.name).symlink_to(path)
+    follow("own-kaldi.md")
+    imported, adapted = metrics("trials scores.imported scores.adapted")
+    assert adapted["eer"] < imported["eer"]
+
+
+def test_reading_an_archive(audio_files):
+    assert follow("archives.md")[0].endswith(", 40)\n")
+
+
+def test_jobs_by_hand(audio_files):
+    follow("clusters.md")
+    assert Path("big-ubm.h5").exists()
+
+
+if __name__ == "__main__":
+    (ROOT / "docs/commands.md").write_text(reference())

@@ -1,0 +1,51 @@
+"""Archives that each released format wrote must open, whole, and give the same results."""
+
+import json
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from support import ROOT, ok, refused, score_column, stored
+
+from spkrec.io.archive import FORMAT_VERSION, KINDS
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1), autouse=True)
+def released(request):
+    shutil.copytree(ROOT / f"tests/formats/v{request.param}", ".", dirs_exist_ok=True)
+
+
+def test_every_kind_opens():
+    assert {ok("info", path).stdout.split()[1] for path in Path().rglob("*.h5")} == set(KINDS)
+
+
+def test_each_stage_gives_what_it_gave():
+    ok("accumulate-stats ubm.h5 features new-statistics.h5")
+    np.testing.assert_allclose(
+        stored("new-statistics.h5", "statistics"), stored("statistics.h5", "statistics"), atol=1e-2
+    )
+    ok("extract-ivectors tvm.h5 statistics.h5 new-vectors.h5")
+    np.testing.assert_allclose(stored("new-vectors.h5", "vectors"), stored("vectors.h5", "vectors"), atol=1e-4)
+    ok("score backend.h5 vectors.h5 vectors.h5 trials new-scores")
+    np.testing.assert_allclose(score_column("new-scores"), stored("scores.h5", "scores"), atol=1e-6)
+    ok("calibrate apply calibration.h5 scores.h5 new-llr")
+    np.testing.assert_allclose(score_column("new-llr"), score_column("llr"), atol=1e-6)
+    ok("plot-sweep sweep.h5 figures")
+    assert Path("figures/figure3.tsv").read_text() == Path("figure3.tsv").read_text()
+
+
+def test_a_stored_ubm_takes_new_features_of_the_same_front_end(audio_files):
+    with h5py.File("features/1.h5") as old:
+        settings = json.loads(old.attrs["settings"])
+    Path("mfcc.conf").write_text("".join(f"--{name}={value}\n" for name, value in settings.items()))
+    ok("extract-mfcc --config mfcc.conf data new.h5")
+    with h5py.File("new.h5") as new, h5py.File("features/1.h5") as old:
+        assert new.attrs["lineage"] == old.attrs["lineage"]
+
+
+def test_a_newer_format_is_refused():
+    with h5py.File("backend.h5", "r+") as file:
+        file.attrs["format_version"] = FORMAT_VERSION + 1
+    refused("score backend.h5 vectors.h5 vectors.h5 trials out", naming=["backend.h5", "Upgrade spkrec"])
