@@ -135,6 +135,8 @@ def test_ambiguous_files_name_their_cause():
     refused("evaluate key scores", naming=["scores, line 1", "decimals or thousands"])
     Path("scores").write_text("a x 1\nb x 0\n", encoding="utf-16")
     refused("evaluate key scores", naming=["scores", "UTF-8"])
+    write("scores", "enroll,test,score\na,x,1.5\nb,x,0.5\nTotal,,2\n")
+    refused("evaluate key scores", naming=["scores, line 4", "id is empty"])
     write("key", "007 x target\nb x nontarget\n")
     write("scores", "7 x 1.5\nb x 0.5\n")
     refused("evaluate key scores", naming=["007 is not 7"])

@@ -72,7 +72,7 @@ def read_scores(path: Path, like: Trials | None = None) -> Trials:
         table, place = Table(path, ("enroll", "test", "score", "side"), 3), None
         for chunk in table.chunks():
             place = _score_column(table, chunk, like) if place is None else place
-            builder.add_columns(table, chunk.columns, [place], table.numbers(chunk.columns[place], chunk.lines))
+            builder.add_columns(table, chunk, [place], table.numbers(chunk.columns[place], chunk.lines))
     scores = builder.finish()
     if len(bad := np.flatnonzero(~np.isfinite(scores.values))):
         raise SpkrecError(f"{path}: NaN or infinity for trial {scores.names(bad)}. Score those trials again.")

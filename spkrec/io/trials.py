@@ -84,12 +84,16 @@ class TrialBuilder:
         for buffer, array in zip(self.buffers, (enroll, test, values), strict=True):
             buffer += array.tobytes()
 
-    def add_columns(self, table: Table, columns: Sequence[list[str]], used: Sequence[int], values: Array) -> None:
+    def add_columns(self, table: Table, chunk: Chunk, used: Sequence[int], values: Array) -> None:
         """The ids are the columns that the header names, or else the first two that are not `used`."""
+        lines, columns = chunk
         free = [place for place in range(len(columns)) if place not in (*used, *table.named.values())]
         enroll, test = (
             columns[table.named[role] if role in table.named else free.pop(0)] for role in ("enroll", "test")
         )
+        for ids in (enroll, test) if table.header_width else ():  # only a header lets a cell be empty
+            if "" in ids:
+                raise table.error(lines[ids.index("")], "an id is empty. Fill it in, or remove the line.")
         if "side" in table.named:
             test = [f"{name}\0{side.lower()}" for name, side in zip(test, columns[table.named["side"]], strict=True)]
         self.add(self.encode(0, enroll), self.encode(1, test), values)
@@ -133,7 +137,7 @@ def _read(path: Path) -> Trials:
     for chunk in table.chunks():
         used = _label_column(table, chunk) if used is None else used
         labels = _labels(table, chunk.columns[used[0]], chunk.lines) if used else np.empty(0, bool)
-        builder.add_columns(table, chunk.columns, used, labels)
+        builder.add_columns(table, chunk, used, labels)
     return builder.finish()
 
 
