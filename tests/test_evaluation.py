@@ -61,7 +61,7 @@ def speaker_scores(random, count, cuts=4):
 
 def test_intervals_cover_the_truth():
     random = np.random.default_rng(0)
-    design, *systems = speaker_scores(random, 2500, 1)
+    design = speaker_scores(random, 2500, 1)[0]
     truth = np.mean(
         [[Detection(s, design.is_target).eer for s in speaker_scores(random, 2500, 1)[1:]] for _ in range(6)], 0
     )
@@ -96,6 +96,8 @@ def test_calibrate_commands(vector_files):
     assert after["eer"] == pytest.approx(before["eer"])
     assert after["cllr"] < min(before["cllr"], 1)
     refused("calibrate apply calibration.h5 scores llr out", naming=["takes 1 score files, not 2"])
+    ok("calibrate train trials scores llr fusion.h5")
+    refused("calibrate apply fusion.h5 llr scores out", naming=["scores, llr", "that order"])
 
 
 def test_json_and_conditions(vector_files):

@@ -47,6 +47,14 @@ def test_the_simulation_in_miniature():
     found = eers("exp/simulated/results/results.tsv")
     assert found["adapted"] < found["unadapted"]
 
+    # A report never mixes in the systems of earlier settings.
+    Path("conf").mkdir()
+    Path("conf/plda.conf").write_text("--rank=5\n")
+    for stages, count in ((["--stage", 9], 9), (["--stop-stage", 4], 2), (["--stage", 9], 2)):
+        shell("spkrec", "recipe", "simulated", "--divide", 10, "--conf", "conf", "--skip-missing", *stages)
+        assert len(eers("exp/simulated/results/results.tsv")) == count
+    assert not Path("exp/simulated/results/table1.tsv").exists()
+
 
 def test_the_benchmark_in_miniature(real_data):
     needs_kaldi()

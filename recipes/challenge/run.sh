@@ -55,6 +55,7 @@ at() {
   ((stage <= $1 && $1 <= stop_stage)) && echo "Stage $1: $2" >&2
 }
 
+if ((stage > 1)); then echo "The stages before $stage are taken as they are, even if their inputs changed." >&2; fi
 if at 0 "checking the inputs"; then
   check_settings
   "$python" "$recipes/challenge/check.py" "$vectors" "$enroll_map" "$skip_missing" "$trials" "${data[@]}"
@@ -145,10 +146,7 @@ if at 8 "Figures 2 and 3"; then
   spkrec plot-sweep --title "$title" "$exp/sweep" "$results" | tail -n 1
 fi
 
-# A run that stops early still reports the systems that it has made.
-systems=(unadapted adapted)
-if ((stop_stage >= 5)); then systems+=("${table1[@]}"); fi
-if ((stop_stage >= 6)); then systems+=("${methods[@]}"); fi
+# A run that stops early still ends with a report, of those systems that are current.
 if ((stop_stage >= 4)) && stop_stage=9 at 9 "the report"; then
-  report "${systems[@]}"
+  report unadapted adapted "${table1[@]}" "${methods[@]}"
 fi

@@ -12,6 +12,10 @@ usage() {
   fi
 }
 
+kind_of() {
+  usage | awk -v name="$1" '$1 == name && /^  --/ { print $2 }'
+}
+
 # parse_options WORD...: --some-name VALUE, or --some-name=VALUE, sets $some_name. Other words go to $arguments.
 parse_options() {
   local name value
@@ -21,14 +25,17 @@ parse_options() {
       -h | --help) usage && exit 0 ;;
       --*=*) name=${1%%=*} value=${1#*=} ;;
       --*)
-        (($# > 1)) || die "$1 needs a value. --help lists the options."
-        name=$1 value=$2
-        shift
+        name=$1 value=true
+        if [[ $(kind_of "$name") != BOOL || $2 =~ ^(true|false)$ ]]; then
+          (($# > 1)) || die "$1 needs a value. --help lists the options."
+          value=$2
+          shift
+        fi
         ;;
       *) arguments+=("$1") && shift && continue ;;
     esac
     shift
-    case $(usage | awk -v name="$name" '$1 == name && /^  --/ { print $2; exit }') in
+    case $(kind_of "$name") in
       "") die "there is no option $name. --help lists them." ;;
       N) [[ $value =~ ^[1-9][0-9]{0,4}$ ]] || die "$name is '$value'. Give a whole number from 1." ;;
       STAGE) [[ $value =~ ^(0|[1-9][0-9]?)$ ]] || die "$name is '$value'. Give a stage's number; --help lists them." ;;

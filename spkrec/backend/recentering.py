@@ -37,7 +37,11 @@ def recenter(model: Backend, data: Labelled) -> Backend:
     sampling_cov *= variance / max(np.trace(model.across_cov + model.within_cov - sampling_cov), 1e-30)
     expected, spread = np.trace(sampling_cov), np.sqrt(2 * np.vdot(sampling_cov, sampling_cov))
     if same_speaker == 1 or variance <= 0 or observed <= expected + SIGNIFICANCE * spread:
-        log.info("kept the model's centre: the mean of these %d vectors is too uncertain to improve on it", count)
+        log.info(
+            "kept the model's centre: these %d vectors weigh as about %.0f speakers, too few to improve on it. "
+            "More speakers, or labels for all, would settle it.",
+            *(count, 1 / same_speaker),
+        )
         return model
     share = 1 - expected / observed
     log.info("moved the centre %.0f%% of the way to the mean of the %d in-domain vectors", 100 * share, count)
@@ -55,7 +59,7 @@ def _chance_of_same_speaker(centred_model: Backend, data: Labelled) -> float:
     chance = min(1.0, float(cuts / len(data.vectors)))
     if len(known) == len(data.vectors):
         return chance
-    # Scores reveal a few very talkative speakers, but they undercount, so they may only add to the caution.
+    # Scores reveal a few very talkative speakers, but are unreliable in a new domain, so they may only add caution.
     return max(chance, _same_speaker_share(centred_model, data.vectors))
 
 

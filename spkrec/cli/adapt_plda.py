@@ -105,6 +105,7 @@ def command(
         old = adaptation.out_of_domain_stats(stored.model, labelled(read_vectors(old[0], like=stored), old[1])[0])
 
     history = {"method": method, "adapted_from": stored.archive.fingerprint, "seed": seed, **own}
+    history["vector_scale"] = stored.archive.stamp.settings.get("vector_scale")
     with concerning(f"{vectors} with {utt2spk}" if utt2spk else vectors):
         model = recenter(stored.model, data)
         if method == "cluster":

@@ -46,7 +46,7 @@ def train(trials_path: Path, scores: tuple[Path, ...], output: Path, prior: floa
     trials, systems = common_scores(read_key(trials_path), scores, skip_missing)
     with concerning(trials_path):
         fitted = calibration.train(np.column_stack(systems), trials.values, prior)
-    save_calibration(output, fitted, {"prior": prior, "systems": [_maker(path) for path in scores]})
+    save_calibration(output, fitted, {"prior": prior, "systems": list(map(_maker, scores)), "names": _names(scores)})
     terms = (f"{weight:+.6g} x {path}" for weight, path in zip(fitted.weights, scores, strict=True))
     click.echo(f"log-likelihood ratio = {fitted.offset:.6g} {' '.join(terms)}")
 
@@ -70,12 +70,19 @@ def apply(calibration: Path, scores: tuple[Path, ...], output: Path) -> None:
     for path, expected in zip(scores, makers, strict=True):
         if expected and _maker(path) not in (None, expected):
             raise SpkrecError(f"{path} is from another system than {calibration} was trained on. Check the order.")
+    trained_on = stored.archive.stamp.settings["names"]
+    if _names(scores) != trained_on and sorted(_names(scores)) == sorted(trained_on):
+        raise SpkrecError(f"{calibration} was trained on {', '.join(trained_on)}. Give them in that order.")
     first = read_scores(scores[0])
     first.repeats("score")
     columns = np.column_stack([first.values, *(scores_for(first, path) for path in scores[1:])])
     write_scores(
         output, first, stored.model.apply(columns), Stamp("scores", {"calibration": stored.archive.fingerprint})
     )
+
+
+def _names(paths: tuple[Path, ...]) -> list[str]:
+    return [path.name for path in paths]
 
 
 def _maker(path: Path) -> dict[str, Any] | None:

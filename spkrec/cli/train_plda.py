@@ -77,5 +77,6 @@ def command(
     design = Design(**settings)
     with concerning(f"{vectors} with {utt2spk}"):
         model, choice = tuning.train(data, design, shrink, in_domain.values if in_domain else None, seed)
-    history = asdict(design) | {"whiten_on": bool(whiten_on), "seed": seed} | announce(choice, "plain")
+    history = asdict(design) | {"whiten_on": bool(whiten_on), "vector_scale": (in_domain or training).scale}
+    history |= {"seed": seed} | announce(choice, "plain")
     save_backend(output, model, history, common_lineage(training, in_domain or training))

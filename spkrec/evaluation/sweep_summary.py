@@ -69,6 +69,6 @@ def advice(points: Sequence[Point]) -> str:
         return f"Labelling up to {curve[-1].num_speakers} speakers does not lower the EER of {start:.2%}."
     half, most = (next(p.num_speakers for p in curve if start - p.eer >= s * (start - best)) for s in (0.5, 0.9))
     return (
-        f"With {curve[0].method} ({curve[0].choice} alpha), labels take the EER from {start:.2%} to {best:.2%}. "
-        f"Label {half} speakers for half of that gain and {most} for nine tenths."
+        f"With {curve[0].method} ({curve[0].choice} alpha), labels take the recentred model's EER from {start:.2%} to "
+        f"{best:.2%}. Label {half} speakers for half of that gain and {most} for nine tenths."
     )

@@ -16,7 +16,7 @@ import numpy as np
 from spkrec import __version__
 from spkrec.arrays import Array
 from spkrec.errors import SpkrecError, first_few
-from spkrec.io.files import is_hdf5, replacing
+from spkrec.io.files import is_hdf5, overwriting, replacing
 from spkrec.io.shards import Job, shard_files, shard_path
 from spkrec.io.shield import Shield
 from spkrec.resources import require_memory
@@ -100,10 +100,7 @@ def require_replaceable(path: Path, kind: str) -> None:
     with suppress(SpkrecError), _reading(path) as file:  # a damaged archive may be replaced
         held = file.attrs.get("kind")
     if held != kind:
-        raise SpkrecError(
-            f"{path} holds {KINDS.get(str(held), 'something else')}, and would be overwritten by {KINDS[kind]}. "
-            "The output is the last argument. If you mean it, delete the file first."
-        )
+        raise overwriting(path, KINDS.get(str(held), "something else"), KINDS[kind])
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import glob
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -68,6 +68,22 @@ def _beside(target: Path) -> Iterator[BinaryIO]:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def require_same_sort(path: Path, what: str, ends_line: Callable[[str], bool]) -> None:
+    """A forgotten or swapped argument must not cost the user a file. `ends_line` knows the last field of `what`."""
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            cells = file.readline(1 << 16).decode(errors="replace").split()
+        if len(cells) < 3 or not ends_line(cells[-1]):
+            raise overwriting(path, "something else", what)
+
+
+def overwriting(path: Path, held: str, what: str) -> SpkrecError:
+    return SpkrecError(
+        f"{path} holds {held}, and would be overwritten by {what}. "
+        "The output is the last argument. If you mean it, delete the file first."
+    )
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -35,6 +35,8 @@ def match(
         wanted, cuts = set(trials.enroll_ids), read_spk2utt(enroll_map)
         cuts = {speaker: names for speaker, names in cuts.items() if speaker in wanted}
         if lost := [name for names in cuts.values() for name in names if name not in enroll.rows]:
+            if all(speaker in enroll.rows for speaker in cuts) and len(lost) == sum(map(len, cuts.values())):
+                raise SpkrecError(f"{enroll_map} looks like an utt2spk. Write 'speaker utterance utterance ...'.")
             problem = f"{enroll_map} names {len(lost):,} utterances that {enroll.path} lacks: "
             _report(problem + missing_ids(lost, enroll.rows, enroll.left_out), skip_missing)
         rows = {

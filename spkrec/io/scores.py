@@ -9,7 +9,7 @@ import numpy as np
 from spkrec.arrays import Array, spans
 from spkrec.errors import SpkrecError
 from spkrec.io.archive import Stamp, create, open_archive
-from spkrec.io.files import is_archive, replacing
+from spkrec.io.files import is_archive, replacing, require_same_sort
 from spkrec.io.lists import near_miss
 from spkrec.io.shards import Job
 from spkrec.io.tables import Chunk, Table, is_number
@@ -28,7 +28,7 @@ def write_scores(path: Path, trials: Trials, scores: Array, stamp: Stamp, job: J
             for name, values in {"enroll": trials.enroll, "test": trials.test, "scores": scores}.items():
                 writer.put(name, values)
         return
-    _require_replaceable(path)
+    require_same_sort(path, "scores", is_number)
     enroll_ids, test_ids = (
         np.array([f'"{name}"' if " " in name else name for name in ids], object)
         for ids in (trials.enroll_ids, trials.test_ids)
@@ -42,18 +42,6 @@ def write_scores(path: Path, trials: Trials, scores: Array, stamp: Stamp, job: J
                 scores[part],
             )
             file.write(("%s %s %.8g\n" * len(cells) % tuple(cells.ravel().tolist())).encode())
-
-
-def _require_replaceable(path: Path) -> None:
-    """A forgotten or swapped argument must not cost the user a list or an archive."""
-    if path.is_file() and path.stat().st_size:
-        with path.open("rb") as file:
-            cells = file.readline(1 << 16).decode(errors="replace").split()
-        if len(cells) < 3 or not is_number(cells[-1]):
-            raise SpkrecError(
-                f"{path} holds something else, and would be overwritten by scores. "
-                "The output is the last argument. If you mean it, delete the file first."
-            )
 
 
 def read_scores(path: Path, like: Trials | None = None) -> Trials:

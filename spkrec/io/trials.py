@@ -12,7 +12,7 @@ import numpy as np
 from spkrec.arrays import Array
 from spkrec.errors import SpkrecError, concerning, first_few
 from spkrec.evaluation.metrics import require_both_classes
-from spkrec.io.files import write_lines
+from spkrec.io.files import require_same_sort, write_lines
 from spkrec.io.tables import LABELS, Chunk, Table
 
 log = logging.getLogger(__name__)
@@ -128,6 +128,7 @@ def read_key(path: Path) -> Trials:
 
 
 def write_trials(path: Path, pairs: Iterable[tuple[str, str]], utt2spk: Mapping[str, str]) -> None:
+    require_same_sort(path, "trials", LABELS.__contains__)
     write_lines(path, (f"{a} {b} {'target' if utt2spk[a] == utt2spk[b] else 'nontarget'}" for a, b in pairs))
 
 

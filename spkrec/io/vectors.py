@@ -26,6 +26,7 @@ from spkrec.resources import require_memory
 log = logging.getLogger(__name__)
 
 MAX_DIM = 10_000
+SCALE_TOLERANCE = 5  # short cuts and a new domain change the scale by less
 MAX_VALUE = 1e15  # whose square float32 still holds
 NPZ_ERRORS = (zipfile.BadZipFile, zlib.error, OSError, ValueError, EOFError, RuntimeError, TokenError, MemoryError)
 
@@ -41,6 +42,12 @@ class Vectors:
     @property
     def dim(self) -> int:
         return self.values.shape[1]
+
+    @property
+    def scale(self) -> list[float]:
+        """A typical vector's length, and its distance from the mean. A model keeps these to know its own kind."""
+        sample = self.values[:: max(1, len(self.ids) // 1000)].astype(np.float64)
+        return np.median(np.linalg.norm([sample, sample - sample.mean(axis=0)], axis=2), axis=1).tolist()
 
     @cached_property
     def rows(self) -> dict[str, int]:
@@ -67,7 +74,20 @@ def read_vectors(path: Path, like: Vectors | Stored[Backend] | None = None) -> V
             raise SpkrecError(
                 f"{path} has {vectors.dim} dimensions, but {like.path} has {dim}. Use vectors from one extractor."
             )
+    if isinstance(like, Stored) and not vectors.lineage:
+        _require_scale(vectors, like)
     return vectors
+
+
+def _require_scale(vectors: Vectors, model: Stored[Backend]) -> None:
+    """Mixing normalised and raw embeddings gives chance. A shifted domain or one speaker changes only one measure."""
+    if (expected := model.archive.stamp.settings.get("vector_scale")) and min(expected) and len(vectors.ids) >= 10:
+        ratios = np.array(vectors.scale) / expected
+        if ratios.min() > SCALE_TOLERANCE or ratios.max() < 1 / SCALE_TOLERANCE:
+            raise SpkrecError(
+                f"{vectors.path} has vectors of length about {vectors.scale[0]:.3g}, but {model.path} was trained on "
+                f"about {expected[0]:.3g}. Scale all sets alike; is only one of them length-normalised?"
+            )
 
 
 def _require_room(path: Path, count: int, dim: int) -> None:
@@ -96,7 +116,7 @@ def _stacked(path: Path, entries: Iterable[tuple[str, Array]]) -> tuple[list[str
 
 
 def _read_npz(path: Path) -> tuple[list[str], Array]:
-    remedy = "Write it with numpy.savez(path, ids=[...strings], vectors=matrix)."
+    remedy = "Write it with numpy.savez(path, ids=list(map(str, ids)), vectors=matrix)."
     try:
         with zipfile.ZipFile(path) as archive:
             require_memory(sum(entry.file_size for entry in archive.infolist()), str(path), "Use a subset.")
@@ -106,7 +126,7 @@ def _read_npz(path: Path) -> tuple[list[str], Array]:
             ids, values = arrays["ids"], np.asarray(arrays["vectors"])
             names = [name.decode() if isinstance(name, bytes) else str(name) for name in np.ravel(ids).tolist()]
     except NPZ_ERRORS as error:
-        raise SpkrecError(f"{path} is truncated, or not a plain .npz file ({error}). {remedy}") from None
+        raise SpkrecError(f"{path} is not a plain .npz file, or is truncated ({error}). {remedy}") from None
     if values.ndim == 3 and values.shape[1] == 1:  # as SpeechBrain's encoders return them
         values = values[:, 0]
     if values.ndim != 2 or len(values) != len(names) or values.dtype.kind not in "fiu":
@@ -125,6 +145,8 @@ def _checked(path: Path, ids: list[str], values: Array) -> Vectors:
     if max(values.max(), -values.min()) > MAX_VALUE:
         name = ids[int(np.abs(values).max(axis=1).argmax())]
         raise SpkrecError(f"{path}: {name} has a value beyond {MAX_VALUE:g}. Make it again, or scale the vectors.")
+    if zeros := [ids[row] for row in np.flatnonzero(~values.any(axis=1))]:
+        log.warning("%s: %d vectors are all zero, as after a failed extraction: %s", path, len(zeros), first_few(zeros))
     return Vectors(path, ids, values)
 
 
