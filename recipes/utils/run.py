@@ -10,15 +10,15 @@ from spkrec.resources import available_cores, available_memory
 
 def main() -> int:
     options = jobs.make_parser(__doc__).parse_args()
-    todo = jobs.prepare(options.words)
+    tasks = jobs.prepare(options.words)
     cores = available_cores()
-    at_once = min(len(todo), options.max_jobs_run or cores, cores // (options.num_threads or 1))
+    at_once = min(len(tasks), options.max_jobs_run or cores, cores // (options.num_threads or 1))
     if options.mem:
         at_once = min(at_once, available_memory() // (options.mem << 20))
     at_once = max(at_once, 1)
     jobs.catch_signals()
-    failed = jobs.run_here(todo, at_once, min(options.num_threads or cores // at_once, cores))
-    return jobs.conclude(failed, len(todo))
+    failed = jobs.run_here(tasks, at_once, min(options.num_threads or cores // at_once, cores))
+    return jobs.conclude(failed, len(tasks))
 
 
 if __name__ == "__main__":

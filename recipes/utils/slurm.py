@@ -84,16 +84,16 @@ def main() -> int:
         return len(jobs.run_here([jobs.expand(options.words)[options.task - 1]], 1, options.num_threads))
 
     defaults, for_sbatch = read_config(options.config, parser)
-    options, todo = parser.parse_args(namespace=defaults), jobs.prepare(options.words)
+    options, tasks = parser.parse_args(namespace=defaults), jobs.prepare(options.words)
     failed: list[jobs.Job] = []
-    for offset in range(0, len(todo), MAX_ARRAY):
-        part = todo[offset : offset + MAX_ARRAY]
+    for offset in range(0, len(tasks), MAX_ARRAY):
+        part = tasks[offset : offset + MAX_ARRAY]
         run_array(part, offset, options, for_sbatch)
         if not all(job.succeeded() for job in part):
             pause(LOG_DELAY_SECONDS)
         if (failed := [job for job in part if not job.succeeded()]) or jobs.signals:
             break
-    return jobs.conclude(failed, len(todo))
+    return jobs.conclude(failed, len(tasks))
 
 
 if __name__ == "__main__":
