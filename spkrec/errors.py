@@ -11,6 +11,10 @@ class SpkrecError(Exception):
     """A mistake in the input. The message says where, why and what to do."""
 
 
+def system_fault(error: OSError) -> str:
+    return f"{error.filename or 'system'}: {error.strerror or error}."
+
+
 @contextmanager
 def reported() -> Iterator[None]:
     """End a recipe's script as a command would: in one message, with no traceback."""
@@ -19,7 +23,7 @@ def reported() -> Iterator[None]:
     except SpkrecError as error:
         raise SystemExit(f"Error: {error}") from None
     except OSError as error:
-        raise SystemExit(f"Error: {error.filename or 'system'}: {error.strerror or error}.") from None
+        raise SystemExit(f"Error: {system_fault(error)}") from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None
 

@@ -12,7 +12,7 @@ import click
 from spkrec import __version__
 from spkrec.cli.config import with_kaldi_switches
 from spkrec.cli.options import File
-from spkrec.errors import SpkrecError
+from spkrec.errors import SpkrecError, system_fault
 from spkrec.io.files import write_lines
 from spkrec.io.shards import shard_path
 
@@ -75,7 +75,7 @@ def _one_message() -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise click.ClickException(f"{error.filename or 'system'}: {error.strerror or error}.") from None
+        raise click.ClickException(system_fault(error)) from None
     except MemoryError as error:
         raise click.ClickException(f"out of memory ({error}). Use a smaller model, or more jobs.") from None
     except ValueError as error:

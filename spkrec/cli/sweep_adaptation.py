@@ -102,7 +102,8 @@ def command(
     stored = load_backend(model)
     two_cov = load_backend(two_cov_model) if two_cov_model else stored
     sets = [read_vectors(path, like=stored) for path in (vectors, enroll, test)]
-    read_vectors(enroll, like=two_cov)
+    if two_cov_model:
+        read_vectors(enroll, like=two_cov)  # refuses a second model that is for other vectors
     data, speakers = labelled(sets[0], utt2spk)
     found = match(read_key(trials), sets[1], sets[2], enroll_map, skip_missing)
     if shared := set(sets[0].ids) & set(found.trials.test_ids):
