@@ -1,3 +1,48 @@
-"""Speaker recognition in the Kaldi recipe style: i-vectors, PLDA and domain adaptation."""
+"""Speaker recognition in the Kaldi recipe style: i-vectors, neural embeddings, PLDA and domain adaptation.
 
-__version__ = "0.1.0"
+Each name below is loaded when it is first used, so importing spkrec is instant.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.2.0"
+
+_HOMES = {
+    "workflows.extractors": ["extract_embeddings"],
+    "data.vectors": ["Vectors"],
+    "workflows.inputs": ["load_vectors", "save_vectors", "using_columns"],
+    "workflows.backends": ["train", "adapt"],
+    "store.models": ["Model"],
+    "workflows.scoring": ["score", "save_scores"],
+    "data.trials": ["Trials"],
+    "workflows.evaluating": ["evaluate", "Evaluation"],
+    "errors": ["SpkrecError"],
+}
+__all__ = [name for names in _HOMES.values() for name in names]
+
+if TYPE_CHECKING:
+    from spkrec.data.trials import Trials as Trials
+    from spkrec.data.vectors import Vectors as Vectors
+    from spkrec.errors import SpkrecError as SpkrecError
+    from spkrec.store.models import Model as Model
+    from spkrec.workflows.backends import adapt as adapt
+    from spkrec.workflows.backends import train as train
+    from spkrec.workflows.evaluating import Evaluation as Evaluation
+    from spkrec.workflows.evaluating import evaluate as evaluate
+    from spkrec.workflows.extractors import extract_embeddings as extract_embeddings
+    from spkrec.workflows.inputs import load_vectors as load_vectors
+    from spkrec.workflows.inputs import save_vectors as save_vectors
+    from spkrec.workflows.inputs import using_columns as using_columns
+    from spkrec.workflows.scoring import save_scores as save_scores
+    from spkrec.workflows.scoring import score as score
+else:
+
+    def __getattr__(name: str) -> Any:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"spkrec.{home}"), name)
+        raise AttributeError(f"module 'spkrec' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from spkrec.errors import SpkrecError
 
 Array = NDArray[Any]
 
@@ -12,6 +14,28 @@ Array = NDArray[Any]
 def spans(length: int, size: int) -> Iterator[slice]:
     """Consecutive slices of at most `size` that cover range(length)."""
     return (slice(start, min(start + size, length)) for start in range(0, length, size))
+
+
+def checked_vectors(vectors: ArrayLike, dim: int | None = None) -> Array:
+    """A caller's vectors as a matrix of finite floats, with one vector in each row."""
+    try:
+        matrix = np.asarray(vectors)
+    except ValueError:
+        raise SpkrecError("the vectors differ in length. Use vectors from one extractor.") from None
+    if matrix.ndim != 2 or not matrix.size or matrix.dtype.kind not in "fiu":
+        raise SpkrecError(f"expected numbers with one vector in each row, but got {matrix.dtype} of {matrix.shape}.")
+    if dim is not None and matrix.shape[1] != dim:
+        raise SpkrecError(f"the vectors have {matrix.shape[1]} dimensions, but the model has {dim}. Use its extractor.")
+    if not np.isfinite([matrix.min(), matrix.max()]).all():
+        row = np.flatnonzero(~np.isfinite(matrix).all(axis=1))[0]
+        raise SpkrecError(f"row {row} of the vectors holds NaN or infinity. Make it again, or remove it.")
+    return matrix.astype(np.result_type(matrix, np.float32), copy=False)
+
+
+def unit_length(vectors: Array) -> Array:
+    """A copy with every row scaled to length 1. A zero row stays zero."""
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / np.where(lengths > 0, lengths, 1)
 
 
 def symmetric(matrix: Array) -> Array:

@@ -1,5 +1,6 @@
 """The cores and memory that this process may use, and the one way that work is spread over threads."""
 
+import contextvars
 import os
 import resource
 import sys
@@ -15,15 +16,24 @@ from spkrec.errors import SpkrecError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+CONTROL_GROUP_LIST, CONTROL_GROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+
 _num_threads: int | None = None
 _worker = threading.local()
 
 
-def _control_group(name: str) -> list[int]:
-    """The numbers in a container's limit file; none where there is no limit."""
-    with suppress(OSError, ValueError):
-        return [int(word) for word in Path("/sys/fs/cgroup", name).read_text().split()]
-    return []
+def _control_groups(name: str) -> Iterator[list[int]]:
+    """The numbers in a limit file, for this process's control group and every group above it.
+
+    Slurm and containers nest their groups, and the limit may stand at any level.
+    """
+    with suppress(OSError):
+        for line in CONTROL_GROUP_LIST.read_text().splitlines():
+            _, controller, group = line.split(":", 2)
+            for level in (Path(group), *Path(group).parents):
+                with suppress(OSError, ValueError):  # "max" means no limit
+                    file = CONTROL_GROUP_ROOT / controller / level.relative_to("/") / name
+                    yield [int(word) for word in file.read_text().split()]
 
 
 def _granted(*variables: str) -> list[int]:
@@ -33,15 +43,17 @@ def _granted(*variables: str) -> list[int]:
 def available_cores() -> int:
     """The tightest of CPU affinity, a container's quota, a scheduler's grant and OMP_NUM_THREADS."""
     limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
-    if quota := _control_group("cpu.max"):
-        limits.append(max(1, quota[0] // quota[1]))
+    limits += [max(1, quota // period) for quota, period in _control_groups("cpu.max")]
     return min(limits + _granted("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "OMP_NUM_THREADS"))
 
 
 def available_memory() -> int:
     """In bytes: the tightest of the machine's memory, a container's limit, a scheduler's grant and ulimit."""
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), *_control_group("memory.max")]
+    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    limits += [limit for name in ("memory.max", "memory.limit_in_bytes") for (limit,) in _control_groups(name)]
+    cpus = next(iter(_granted("SLURM_CPUS_ON_NODE", "SLURM_CPUS_PER_TASK")), 1)
     limits += [megabytes << 20 for megabytes in _granted("SLURM_MEM_PER_NODE")]
+    limits += [cpus * megabytes << 20 for megabytes in _granted("SLURM_MEM_PER_CPU")]
     return min(limits + [limit for limit in resource.getrlimit(resource.RLIMIT_AS) if limit > 0])
 
 
@@ -66,13 +78,17 @@ def set_num_threads(count: int) -> None:
         threadpool_limits(count)
 
 
+def num_threads() -> int:
+    return _num_threads or available_cores()
+
+
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, on threads. Results keep their order, so sums do not depend on the number of threads.
 
     Only a few items are in flight, so a stream stays a stream. Inside a worker it is plain `map`.
     """
-    count = _num_threads or available_cores()
-    if count == 1 or getattr(_worker, "busy", False):
+    count = 1 if getattr(_worker, "busy", False) else num_threads()
+    if count == 1:
         yield from map(function, items)
         return
     from concurrent.futures import Future, ThreadPoolExecutor
@@ -84,7 +100,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     with threadpool_limits(1):
         try:
             for item in items:
-                pending.append(pool.submit(function, item))
+                pending.append(pool.submit(contextvars.copy_context().run, function, item))
                 if len(pending) > 2 * count:
                     yield pending.popleft().result()
             while pending:
@@ -95,7 +111,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
 
 def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
     """Fetch the next item while this one is in use, so that threads do not wait for the disk."""
-    if (_num_threads or available_cores()) == 1:
+    if num_threads() == 1:
         yield from items
         return
     from concurrent.futures import ThreadPoolExecutor

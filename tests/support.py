@@ -95,13 +95,13 @@ class Domain:
         self.within = 0.3 * np.eye(dim) + random_cov(self.random, dim, max(1, dim // 4))
         self.mean = self.random.standard_normal(dim)
 
-    def draw(self, num_speakers, cuts):
-        speakers = np.repeat(np.arange(num_speakers), cuts)
+    def draw(self, num_speakers, utterances):
+        speakers = np.repeat(np.arange(num_speakers), utterances)
         centres = self.random.multivariate_normal(self.mean, self.across, num_speakers)
         return centres[speakers] + self.random.multivariate_normal(0 * self.mean, self.within, len(speakers)), speakers
 
-    def labelled(self, num_speakers, cuts):
-        return Labelled(*self.draw(num_speakers, cuts))
+    def labelled(self, num_speakers, utterances):
+        return Labelled(*self.draw(num_speakers, utterances))
 
 
 def write_set(stem, vectors, speakers):
@@ -113,10 +113,10 @@ def write_set(stem, vectors, speakers):
     return ids, speakers
 
 
-def voice(speaker=0, cut=0, seconds=1.0, rate=8000):
+def voice(speaker=0, utterance=0, seconds=1.0, rate=8000):
     """Noise through resonances that depend on the speaker, in four changing bursts."""
     pitches = np.random.default_rng(speaker).uniform(0.2, 2.8, (4, 2))
-    random = np.random.default_rng([speaker, cut, 1])
+    random = np.random.default_rng([speaker, utterance, 1])
     bursts = []
     for angles in random.permutation(pitches):
         poles = 0.93 * np.exp(1j * np.concatenate([angles, -angles]))
@@ -125,11 +125,11 @@ def voice(speaker=0, cut=0, seconds=1.0, rate=8000):
     return 0.5 * np.concatenate(bursts)
 
 
-def write_recordings(folder, speakers, cuts):
+def write_recordings(folder, speakers, utterances):
     for speaker in speakers:
         (folder / f"speaker {speaker}").mkdir(parents=True)
-        for cut in range(cuts):
-            soundfile.write(folder / f"speaker {speaker}/take {cut}.wav", voice(speaker, cut), 8000)
+        for utterance in range(utterances):
+            soundfile.write(folder / f"speaker {speaker}/take {utterance}.wav", voice(speaker, utterance), 8000)
 
 
 def write_experiment(data):
@@ -151,3 +151,15 @@ def write_small_settings(folder):
     (folder / "tvm.conf").write_text("--ivector-dim=4\n--num-iters=2\n")
     (folder / "sweep.conf").write_text("--num-speakers=6\n--alphas=0.5\n--draws=2\n--no-auto\n")
     return folder
+
+
+def require_kaldis_rules(folder):
+    """The rules of Kaldi's validate_data_dir.sh, for a directory without features or text."""
+    lists = {path.name: [line.split() for line in path.read_text().splitlines()] for path in Path(folder).iterdir()}
+    keys = {name: [row[0].encode() for row in rows] for name, rows in lists.items()}
+    assert all(ids == sorted(set(ids)) for ids in keys.values())
+    assert lists["utt2spk"] == sorted(lists["utt2spk"], key=lambda row: row[1].encode())
+    assert lists["utt2spk"] == [[name, speaker] for speaker, *names in lists["spk2utt"] for name in names]
+    assert keys["utt2spk"] == keys.get("segments", keys["wav.scp"]) == keys.get("utt2uniq", keys["utt2spk"])
+    assert all(len(row) == 4 and float(row[2]) < float(row[3]) for row in lists.get("segments", []))
+    assert "segments" not in lists or sorted({row[1].encode() for row in lists["segments"]}) == keys["wav.scp"]

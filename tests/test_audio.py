@@ -1,9 +1,13 @@
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import soundfile
 from support import ok, refused, stored, voice, write_recordings
+
+from spkrec.data.directory import Utterance
+from spkrec.io.audio import open_recording
 
 
 def features(*lines, options="", segments=None):
@@ -56,7 +60,7 @@ def test_all_unreadable_files_are_reported_at_once():
     soundfile.write("nan.wav", np.append(voice(), np.nan), 8000, "FLOAT")
     Path("text.wav").write_text("hello")
     Path("short.sph").write_bytes(
-        b"NIST_1A\n   1024\nsample_coding -s26 pcm,embedded-shorten-v2.00\nend_head\n".ljust(2048)
+        b"NIST_1A\n   1024\nsample_coding -s27 ulaw,embedded-shorten-v2.00\nend_head\n".ljust(2048)
     )
     early = {
         "cut.wav": "truncated",
@@ -126,4 +130,63 @@ def test_make_data():
         "speaker_10/take_0.wav speaker_10",
     ]
     assert "wrote 4 utterances" in ok("extract-mfcc data feats.h5").stderr
-    refused("make-data", Path("audio/speaker 1"), "other", naming=["subfolder"])
+    Path("audio/stray.wav").touch()
+    refused("make-data audio other", naming=["stray.wav", "subfolder"])
+
+
+def encode(path, codec, samples, rate, **options):
+    with av.open(path, "w", container_options=options) as container:
+        stream = container.add_stream(codec, rate, layout="mono")
+        if codec == "libmp3lame":
+            stream.codec_context.qscale, stream.bit_rate = True, 0  # a variable rate
+        frame = av.AudioFrame.from_ndarray(samples.astype(np.float32)[None], "flt", "mono")
+        frame.sample_rate, frame.pts = rate, 0
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+
+
+def decoded(source):
+    with open_recording(utterance := Utterance("u", source)) as recording:
+        return np.concatenate(list(recording.blocks(utterance))), recording.rate
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [
+        ("a.mp3", "libmp3lame", {"write_xing": "0"}),
+        ("a.m4a", "aac", {}),
+        ("a.webm", "libopus", {}),
+        ("g.wav", None, {}),
+    ],
+)
+def test_every_sample_of_a_compressed_recording_arrives(name, codec, options):
+    rate = 16000 if codec else 8000
+    tone = 0.3 * np.sin(2 * np.pi * 440 * np.arange(3 * rate) / rate)
+    samples = np.concatenate([np.random.default_rng(0).uniform(-0.5, 0.5, rate), tone])
+    encode(name, codec, samples, rate, **options) if codec else soundfile.write(name, samples, rate, "GSM610")
+    found, found_rate = decoded(name)
+    assert 4 <= len(found) / found_rate < 4.2
+    assert np.std(found[int(3.7 * found_rate) : int(3.9 * found_rate)]) == pytest.approx(tone.std(), rel=0.2)
+
+
+def test_a_flac_that_was_streamed_has_no_length():
+    soundfile.write("a.flac", voice(), 8000)
+    expected, content = soundfile.read("a.flac", dtype="float32")[0], bytearray(Path("a.flac").read_bytes())
+    content[22:26] = bytes(4)
+    Path("a.flac").write_bytes(content)
+    np.testing.assert_array_equal(decoded("a.flac")[0], expected)
+
+
+def test_a_pipe_may_stop_reading_early():
+    size = Path("a.wav").stat().st_size
+    np.testing.assert_array_equal(decoded(f"cat a.wav /dev/zero | head -c {size} |")[0], decoded("a.wav")[0])
+
+
+def test_a_playlist_opens_no_other_file():
+    Path("list.wav").write_text("ffconcat version 1.0\nfile a.wav\n")
+    refused("extract-mfcc list.wav out.h5", naming=["not readable audio"])
+
+
+def test_resampling_is_announced_or_refused():
+    soundfile.write("wide.wav", voice(rate=16000), 16000)
+    assert "from 16000 Hz to 8000 Hz" in ok("extract-mfcc wide.wav out.h5").stderr
+    refused("extract-mfcc --allow-downsample=false wide.wav out.h5", naming=["16000 Hz", "--allow-downsample"])

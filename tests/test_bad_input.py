@@ -61,7 +61,7 @@ def test_bad_trials_and_scores(name, change, naming, vector_files):
         (lambda ids, vectors: (ids[[0, 1, 1]], vectors[:3]), ["repeated id eval000-0001"]),
         (lambda ids, vectors: (ids, np.where(ids[:, None] == ids[7], np.nan, vectors)), ["NaN", "eval001-0007"]),
         (lambda ids, vectors: (ids, vectors[:, :9]), ["has 9 dimensions", "plda.h5 has 12"]),
-        (lambda ids, vectors: (ids, vectors / 20), ["length about", "plda.h5 was trained on"]),
+        (lambda ids, vectors: (ids, vectors / 20), ["length about", "those of plda.h5"]),
         (lambda ids, vectors: (ids[:5], vectors), ["5 ids"]),
         (lambda ids, vectors: (ids.astype(object), vectors), ["not a plain .npz"]),
         (lambda ids, vectors: (ids[:1], np.zeros((1, 20_000))), ["limit is 10,000"]),
@@ -101,8 +101,8 @@ def test_only_a_wav_scp_runs_commands():
 @pytest.mark.parametrize(
     ("command", "naming"),
     [
-        ("train-plda --rank 13 ood.npz ood.utt2spk plda.h5", ["--rank 13", "at most 12"]),
-        ("train-plda --lda-dim 13 ood.npz ood.utt2spk plda.h5", ["--lda-dim 13", "at most 12"]),
+        ("train-plda --rank 13 ood.npz ood.utt2spk plda.h5", ["--rank 13", "Use 12 or less"]),
+        ("train-plda --lda-dim 13 ood.npz ood.utt2spk plda.h5", ["--lda-dim 13", "Use 12 or less"]),
         ("train-plda ood.npz ind.utt2spk plda.h5", ["ind.utt2spk does not match ood.npz"]),
         ("train-plda ood.utt2spk ood.npz plda.h5", ["ood.utt2spk"]),
         ("train-plda ood.npz ood.utt2spk ind.npz", ["ind.npz", "would be overwritten"]),
@@ -132,8 +132,8 @@ def test_wrong_commands(command, naming, vector_files):
 
 def test_labels_that_teach_nothing(vector_files):
     edit("ood.utt2spk", lambda lines: [f"{line.split()[0]} {k}\n" for k, line in enumerate(lines)])
-    refused("train-plda ood.npz ood.utt2spk out.h5", naming=["ood.utt2spk", "every speaker has one cut"])
-    refused("adapt-plda --utt2spk ood.utt2spk plda.h5 ood.npz out.h5", naming=["every speaker has one cut"])
+    refused("train-plda ood.npz ood.utt2spk out.h5", naming=["ood.utt2spk", "every speaker has one utterance"])
+    refused("adapt-plda --utt2spk ood.utt2spk plda.h5 ood.npz out.h5", naming=["every speaker has one utterance"])
     edit("ood.utt2spk", lambda lines: [*lines, lines[0]])
     refused("train-plda ood.npz ood.utt2spk out.h5", naming=["line 361", "repeated id ood000-0000"])
 
@@ -146,7 +146,7 @@ def test_defaults_shrink_and_low_rank_models_are_told_what_to_do(vector_files):
             "adapt-plda --utt2spk ind.utt2spk --method",
             method,
             "low.h5 ind.npz out.h5",
-            naming=["full-rank", "--model two-cov"],
+            naming=["full-rank", "two-cov"],
         )
 
 

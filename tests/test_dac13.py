@@ -8,8 +8,8 @@ import pytest
 import soundfile
 from support import ok, shell, stored, voice, write_small_settings
 
-from spkrec.io.data_dir import read_cuts
-from spkrec.io.lists import read_utt2spk
+from spkrec.io.data_dir import read_data
+from spkrec.io.lists import read_labels
 
 
 def write(path, lines):
@@ -39,6 +39,11 @@ def corpora():
     write("ldc/LDC99S79/DISC1/doc/callinfo.tbl", [f"sw_2{n},{side}" for n, _, _ in rows for side in "AB"])
     rows = calls("ldc2002s06/data", "sw_{}.sph", 1300)
     write("ldc/ldc2002s06/docs/CALLSTAT.TBL", [f"{n},x,x,{a},{b},M,F" for n, a, b in rows])
+
+    for number, first in (("LDC2001S13", 1400), ("LDC2004S07", 1500)):
+        rows = calls(f"{number}/data", "sw_{}.sph", first)
+        call(f"ldc/{number}/data/sw_40019.sph", 1, 2, 0)  # known for its bad audio
+        write(f"ldc/{number}/doc/swb_callstats.tbl", [f"{n},{a},{b},M,F" for n, a, b in [*rows, (40019, 1, 2)]])
 
     # The same segment names recur in every year.
     years = {"2006S44": 4, "2011S01": 5, "2011S09": 6, "2011S05": 8}
@@ -79,10 +84,10 @@ def test_the_whole_recipe():
     done = recipe("exp")
     lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
     for count in (
-        "SWB speakers 16 3,114",
-        "SWB cuts 48 33,039",
+        "SWB speakers 24 3,114",
+        "SWB utterances 72 33,039",
         "SRE speakers 16 3,790",
-        "SRE cuts 48 36,470",
+        "SRE utterances 48 36,470",
         "target trials 2 7,169",
         "non-target trials 14 408,950",
     ):
@@ -90,11 +95,11 @@ def test_the_whole_recipe():
     assert any(line.startswith("4-in-domain-extractor") and " 2.43 " in line for line in lines)
     assert "sw02999.sph" in done.stderr
 
-    # Each cut must be the right side of the right year's call.
-    labels = read_utt2spk(Path("exp/data/ood")) | read_utt2spk(Path("exp/data/ind"))
-    for cut in (*read_cuts(Path("exp/data/ood")), *read_cuts(Path("exp/data/ind"))):
-        expected = voice(int(labels[cut.id].split("_")[1]), int(Path(cut.source).stem[-4:]))
-        np.testing.assert_allclose(soundfile.read(cut.source)[0][:, cut.channel], expected, atol=0.02)
+    # Each utterance must be the right side of the right year's call.
+    labels = read_labels(Path("exp/data/ood")).speakers | read_labels(Path("exp/data/ind")).speakers
+    for utterance in (*read_data(Path("exp/data/ood")).utterances, *read_data(Path("exp/data/ind")).utterances):
+        expected = voice(int(labels[utterance.id].split("_")[1]), int(Path(utterance.source).stem[-4:]))
+        np.testing.assert_allclose(soundfile.read(utterance.source)[0][:, utterance.channel], expected, atol=0.02)
 
     recipe("--stop-stage", 1, "ready", source=("--data", "exp/data"))
     np.testing.assert_array_equal(stored("ready/features/test", "features"), stored("exp/features/test", "features"))
@@ -103,7 +108,7 @@ def test_the_whole_recipe():
 def test_only_shortened_files_need_sph2pipe(monkeypatch):
     path = Path("ldc/LDC97S62/swb1_d1/data/sw02000.sph")
     path.write_bytes(path.read_bytes().replace(b"-s4 ulaw", b"-s27 ulaw,embedded-shorten-v2.00"))
-    assert "2 cuts are shorten-compressed" in recipe("exp", check=False).stderr
+    assert "2 utterances are shorten-compressed" in recipe("exp", check=False).stderr
     soundfile.write("decoded.wav", voice(), 8000)
     write("bin/sph2pipe", ["#!/bin/sh", 'echo "$@" >>calls', "cat decoded.wav"])
     Path("bin/sph2pipe").chmod(0o755)
@@ -112,7 +117,7 @@ def test_only_shortened_files_need_sph2pipe(monkeypatch):
     assert sorted(Path("calls").read_text().splitlines()) == [
         f"-f wav -p -c {side} {path.absolute()}" for side in (1, 2)
     ]
-    assert "utterances: 48" in ok("info exp/features/ood").stdout
+    assert "utterances: 72" in ok("info exp/features/ood").stdout
 
 
 @pytest.mark.parametrize(

@@ -50,13 +50,13 @@ def test_equal_scores_give_half():
     assert detection.min_dcf(OperatingPoint(0.01)) == pytest.approx(1)
 
 
-def speaker_scores(random, count, cuts=4):
+def speaker_scores(random, count, utterances=4):
     """Two systems whose errors depend on who speaks, so that trials are far from independent."""
-    enroll, test = np.repeat(np.indices((count, count)).reshape(2, -1), cuts, axis=1)
+    enroll, test = np.repeat(np.indices((count, count)).reshape(2, -1), utterances, axis=1)
     is_target, lamb, goat = enroll == test, random.normal(0, 0.5, count), random.normal(0, 0.8, count)
     first = np.where(is_target, 3 + goat[enroll], lamb[enroll] + lamb[test]) + random.standard_normal(len(enroll))
     second = first - 0.5 * is_target + 0.5 * random.standard_normal(len(enroll))
-    return bootstrap.Design(enroll, test, is_target), first, second
+    return bootstrap.TrialSpeakers(enroll, test, is_target), first, second
 
 
 def test_intervals_cover_the_truth():
@@ -135,3 +135,29 @@ def test_trial_lists_are_balanced_and_never_repeat(seed):
     assert (pairs[:, 0] != pairs[:, 1]).all()
     assert np.mean(speakers[pairs[:, 0]] == speakers[pairs[:, 1]]) == 0.5
     np.testing.assert_array_equal(pairs, balanced_trials(speakers, 60, seed))
+
+
+def test_every_resampled_metric_matches_repeating_the_trials():
+    random, point = np.random.default_rng(0), OperatingPoint(0.2)
+    enroll, test = random.integers(8, size=(2, 600))
+    design = bootstrap.TrialSpeakers(enroll, test, enroll == test)
+    scores = random.normal(3 * design.is_target - 1.5, 1.5)
+    weights = bootstrap.draw_weights(design, 10)
+    found = bootstrap.resample(scores, Detection(scores, design.is_target), design, weights, [point])
+    for replicate, drawn in enumerate(weights.T.astype(int)):
+        rows = np.repeat(np.arange(600), np.where(enroll == test, drawn[enroll], drawn[enroll] * drawn[test]))
+        truth = Detection(scores[rows], design.is_target[rows])
+        expected = {
+            "eer": truth.eer,
+            "cllr": truth.cllr,
+            "min_dcf_0.2": truth.min_dcf(point),
+            "act_dcf_0.2": truth.act_dcf(point),
+        }
+        assert {name: values[replicate] for name, values in found.items()} == pytest.approx(expected, abs=1e-5)
+
+
+def test_each_interval_surrounds_its_own_metric(vector_files):
+    (found,) = json.loads(ok("evaluate --json --prior 0.3 trials scores").stdout)
+    for name, value in {"eer": found["eer"], "cllr": found["cllr"], "min_dcf_0.3": found["min_dcf"]["0.3"]}.items():
+        low, high = found["intervals"][name]
+        assert value / 4 < low < value < high < 4 * value

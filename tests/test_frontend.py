@@ -6,7 +6,7 @@ import pytest
 import soundfile
 from support import needs_kaldi, ok, shell, stored, voice
 
-from spkrec.frontend import dsp, features
+from spkrec.frontend import features, resampling
 from spkrec.frontend.mfcc import Mfcc
 from spkrec.frontend.settings import FrontEnd
 from spkrec.io.kaldi import read_ark
@@ -62,7 +62,7 @@ def test_blocks_do_not_change_the_result(seed):
 
 def test_streamed_resampling_matches_whole():
     samples = voice(seconds=9, rate=22050).astype(np.float32)
-    found = np.concatenate(list(dsp.resample(np.array_split(samples, 7), 22050, 8000)))
+    found = np.concatenate(list(resampling.resample(np.array_split(samples, 7), 22050, 8000)))
     np.testing.assert_allclose(found, librosa.resample(samples, orig_sr=22050, target_sr=8000), atol=1e-4)
 
 

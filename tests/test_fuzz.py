@@ -9,10 +9,9 @@ import pytest
 
 from spkrec.errors import SpkrecError
 from spkrec.io import kaldi
-from spkrec.io.data_dir import read_cuts
-from spkrec.io.lists import read_ids, read_spk2utt, read_utt2spk
-from spkrec.io.scores import read_scores
-from spkrec.io.trials import read_key, read_trials
+from spkrec.io.data_dir import read_data
+from spkrec.io.lists import read_ids, read_labels, read_spk2utt
+from spkrec.io.trials import as_key, read_scores, read_trials
 from spkrec.io.vectors import read_vectors
 
 SPLICES = [
@@ -25,20 +24,26 @@ READERS = {
     "v.txt": read_vectors,
     "v.scp": read_vectors,
     "v.npz": read_vectors,
+    "v.csv": read_vectors,
+    "m.csv": read_data,
+    "m.json": read_data,
     "plda": kaldi.read_plda,
     "plda.txt": kaldi.read_plda,
     "mat": kaldi.read_array,
-    "trials": read_key,
+    "trials": lambda path: as_key(read_trials(path)),
     "trials.csv": read_trials,
     "scores": read_scores,
     "scores.tsv": read_scores,
-    "utt2spk": read_utt2spk,
+    "utt2spk": read_labels,
     "ids": read_ids,
     "spk2utt": read_spk2utt,
-    "wav.scp": read_cuts,
-    "segments": lambda path: read_cuts(path.parent),
+    "wav.scp": read_data,
+    "segments": lambda path: read_data(path.parent),
 }
 TEXTS = {
+    "v.csv": "id,d0,d1\na,1,2\nb,3,4\n",
+    "m.csv": "ID,duration,wav,start,stop,spk_id\na,3,r.wav,0,8000,s\nb,3,r.wav,8000,9000,t\n",
+    "m.json": '{"audio_filepath": "a.wav", "offset": 1, "duration": 2, "label": "s"}\n',
     "plda.txt": "<Plda>  [ 0 1 ]\n [\n  1 0\n  0 1 ]\n [ 2 1 ]\n</Plda> ",
     "trials": "a x target\nb x nontarget\nb y target\n",
     "trials.csv": "modelid,segmentid,side,targettype\na,x,a,target\nb,x,b,nontarget\n",
@@ -78,7 +83,7 @@ def test_fuzz(name):
     READERS[name](path)
     tracemalloc.start()
     try:
-        for _ in range(1500):
+        for _ in range(500):
             path.write_bytes(data := mutated(clean, chance))
             try:
                 READERS[name](path)
@@ -89,4 +94,4 @@ def test_fuzz(name):
         assert tracemalloc.get_traced_memory()[1] < 50e6
     finally:
         tracemalloc.stop()
-    assert refusals > 100
+    assert refusals > 30

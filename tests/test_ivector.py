@@ -24,9 +24,9 @@ def sample(random, model, count):
     return random.normal(model.means[chosen], np.sqrt(model.variances[chosen])).astype(np.float32)
 
 
-def drawn_statistics(random, model, cuts):
-    counts = random.uniform(5, 30, (cuts, len(model.loadings), 1))
-    shifts = np.einsum("cfr,nr->ncf", model.loadings, random.standard_normal((cuts, model.rank)))
+def drawn_statistics(random, model, utterances):
+    counts = random.uniform(5, 30, (utterances, len(model.loadings), 1))
+    shifts = np.einsum("cfr,nr->ncf", model.loadings, random.standard_normal((utterances, model.rank)))
     sums = random.normal(counts * shifts, np.sqrt(counts * model.ubm.variances))
     return np.concatenate([counts, sums], axis=2, dtype=np.float32)
 
@@ -54,11 +54,11 @@ def test_ivectors_and_a_step_of_em_match_the_formulas(rank):
     statistics = drawn_statistics(random, model, 20)
     loadings, precisions = model.loadings.reshape(18, rank).astype(float), np.diag(1 / model.ubm.variances.ravel())
     means, moments = [], []
-    for cut in statistics:
-        cov = np.linalg.inv(np.eye(rank) + loadings.T @ precisions @ np.diag(np.repeat(cut[:, 0], 3)) @ loadings)
-        means.append(cov @ loadings.T @ precisions @ cut[:, 1:].ravel())
+    for utterance in statistics:
+        cov = np.linalg.inv(np.eye(rank) + loadings.T @ precisions @ np.diag(np.repeat(utterance[:, 0], 3)) @ loadings)
+        means.append(cov @ loadings.T @ precisions @ utterance[:, 1:].ravel())
         moments.append(cov + np.outer(means[-1], means[-1]))
-    np.testing.assert_allclose(tvm.Extractor(model).ivectors(statistics), means, atol=1e-4)
+    np.testing.assert_allclose(tvm.Solver(model).ivectors(statistics), means, atol=1e-4)
 
     weighted, cross = (
         np.einsum("nc,nrs->crs", statistics[:, :, 0], moments),

@@ -82,3 +82,38 @@ def test_kaldi_reproduces_exported_models(command, reference):
     ok("score ours.h5 enroll.ark test.ark trials ours")
     shell("bash", "-ec", ok("export-kaldi ours.h5", Path("it's $here")).stdout)
     np.testing.assert_allclose(score_column("scores.kaldi"), score_column("ours"), atol=1e-3, rtol=1e-5)
+
+
+def test_kaldis_other_chains(vector_files):
+    needs_kaldi()
+    for name in ("ood", "eval"):
+        ok(f"copy {name}.npz {name}.ark")
+    Path("pairs").write_text(
+        "".join(" ".join(line.split()[:2]) + "\n" for line in Path("trials").read_text().splitlines())
+    )
+    Path("by-speaker").write_text("eval000 eval001-0007\neval001 eval001-0007\n")
+    script = """
+        for set in ood eval; do
+          awk '{ u[$2] = u[$2] " " $1 } END { for (s in u) print s u[s] }' $set.utt2spk | sort >$set.spk2utt
+        done
+        norm() { ivector-normalize-length ark:- ark:-; }
+        norm <ood.ark | ivector-mean ark:- mean.vec
+        sre10() { norm | ivector-subtract-global-mean mean.vec ark:- ark:- | norm; }
+        sre10 <ood.ark | ivector-compute-plda ark:ood.spk2utt ark:- plda
+        ivector-plda-scoring plda ark:<(sre10 <eval.ark) ark:<(sre10 <eval.ark) pairs sre10.kaldi
+        norm <eval.ark | ivector-mean ark:eval.spk2utt ark:- ark:means.ark ark,t:counts
+        ivector-plda-scoring --num-utts=ark:counts plda ark:<(sre10 <means.ark) ark:<(sre10 <eval.ark) \
+          by-speaker means.kaldi
+        ivector-compute-lda --dim=8 ark:ood.ark ark:ood.utt2spk lda.mat
+        affine() { transform-vec lda.mat ark:- ark:- | norm; }
+        affine <ood.ark | ivector-compute-plda ark:ood.spk2utt ark:- plda8
+        ivector-plda-scoring plda8 ark:<(affine <eval.ark) ark:<(affine <eval.ark) pairs affine.kaldi
+    """
+    shell("bash", "-ec", script)
+    ok("import-kaldi --length-norm-first --mean mean.vec plda sre10.h5")
+    ok("import-kaldi --transform lda.mat plda8 affine.h5")
+    ok("score sre10.h5 eval.ark eval.ark pairs sre10")
+    ok("score --num-utts ark:counts sre10.h5 means.ark eval.ark by-speaker means")
+    ok("score affine.h5 eval.ark eval.ark pairs affine")
+    for name in ("sre10", "means", "affine"):
+        np.testing.assert_allclose(score_column(name), score_column(f"{name}.kaldi"), atol=1e-3)

@@ -4,27 +4,53 @@ import ast
 import re
 import sys
 import tomllib
+from pathlib import Path
 
-import pytest
 from support import ROOT, shell
 
-MATHS = {"frontend", "ivector", "backend", "evaluation"}
-MAY_IMPORT = {"cli": {"io", *MATHS}, "io": MATHS, "backend": {"evaluation"}}
+# Each package may import only those that it lists, and the modules at the top of spkrec/.
+MATHS = {
+    "frontend": set(),
+    "ivector": {"frontend"},
+    "neural": {"frontend"},
+    "evaluation": set(),
+    "backend": {"evaluation"},
+}
+ORDER = ["data", "store", "io", "reporting", "system", "workflows", "cli"]
+MAY_IMPORT = MATHS | {name: {*MATHS, *ORDER[:place]} for place, name in enumerate(ORDER)}
 
 
 def imports(path):
     nodes = list(ast.walk(ast.parse(path.read_text())))
+    assert not any(isinstance(node, ast.ImportFrom) and node.level for node in nodes), f"{path}: a relative import"
     plain = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     return plain | {f"{node.module}.{a.name}" for node in nodes if isinstance(node, ast.ImportFrom) for a in node.names}
 
 
-@pytest.mark.parametrize("package", ["cli", "io", *sorted(MATHS), "."])
-def test_imports_run_one_way(package):
-    banned = {f"spkrec.{name}" for name in {"cli", "io", *MATHS} - {package, *MAY_IMPORT.get(package, ())}}
-    banned |= {"click"} if package != "cli" else set()
-    banned |= {"pathlib", "h5py", "soundfile"} if package in MATHS else set()
-    for path in (ROOT / "spkrec" / package).glob("[a-z]*.py"):
-        assert not [name for name in imports(path) if any(f"{name}.".startswith(f"{b}.") for b in banned)], path
+def forbidden_imports(package_root):
+    for path in sorted(package_root.rglob("*.py")):
+        package, *inside = path.relative_to(package_root).parts
+        if package in ("__init__.py", "__main__.py"):
+            continue
+        banned = {f"spkrec.{name}" for name in MAY_IMPORT.keys() - {package, *(MAY_IMPORT[package] if inside else ())}}
+        banned |= {"click"} if package != "cli" else set()
+        banned |= {"pathlib", "h5py", "soundfile", "av"} if package in MATHS else set()
+        yield from ((path, name) for name in imports(path) if any(f"{name}.".startswith(f"{b}.") for b in banned))
+
+
+def test_imports_run_one_way():
+    assert not list(forbidden_imports(ROOT / "spkrec"))
+
+
+def test_a_forbidden_import_is_found_at_any_depth():
+    Path("backend/deep").mkdir(parents=True)
+    Path("backend/deep/__init__.py").write_text("def f():\n    from spkrec import io\n")
+    assert [name for _, name in forbidden_imports(Path())] == ["spkrec.io"]
+
+
+def test_the_mathematics_names_no_flag():
+    for path in (path for package in MATHS for path in (ROOT / "spkrec" / package).rglob("*.py")):
+        assert not re.search(r"--[a-z]{2}", path.read_text()), path
 
 
 def test_declared_libraries_are_those_imported():
@@ -38,4 +64,4 @@ def test_declared_libraries_are_those_imported():
 def test_help_loads_no_numerical_library():
     loaded = shell(sys.executable, "-X", "importtime", "-m", "spkrec", "--help").stderr
     assert "click" in loaded
-    assert not re.search("numpy|numba|matplotlib|h5py|scipy", loaded)
+    assert not re.search("numpy|numba|matplotlib|h5py|scipy|onnx", loaded)

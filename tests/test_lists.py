@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 from support import metrics, ok, refused, stored
 
-from spkrec.io.data_dir import read_cuts
-from spkrec.io.lists import read_spk2utt, read_utt2spk
-from spkrec.io.scores import scores_for
-from spkrec.io.trials import read_key
+from spkrec.io.data_dir import read_data
+from spkrec.io.lists import read_labels, read_spk2utt
+from spkrec.io.trials import read_scores, read_trials
 
 ENROLL, TEST = ["007", "7", "id1/a.wav", "spk1", "spk10", "说话人"], ["0001", "1", "é/b.wav"]
 TRIALS = [(a, b, (i + j) % 3 == 0, i - j / 4) for i, a in enumerate(ENROLL) for j, b in enumerate(TEST)]
@@ -42,11 +41,10 @@ def write(name, text):
     return Path(name)
 
 
-def as_set(key, scores):
-    return {
-        (key.enroll_ids[a], key.test_ids[b], *rest)
-        for a, b, *rest in zip(key.enroll, key.test, key.values, scores, strict=True)
-    }
+def as_set(key_path, scores_path):
+    key = read_trials(key_path)
+    rows = zip(key.enroll, key.test, key.is_target, key.scores_from(read_scores(scores_path)), strict=True)
+    return {(key.enroll_ids[a], key.test_ids[b], *rest) for a, b, *rest in rows}
 
 
 @style
@@ -56,7 +54,7 @@ def test_trials_and_scores(style):
         style([[a, b, "Target" if same else "NONTARGET"] for a, b, same, _ in TRIALS], ["enroll", "test", "label"]),
     )
     scores = write("scores", style([[a, b, score] for a, b, _, score in TRIALS[::-1]], ["enroll", "test", "score"]))
-    assert as_set(read_key(key), scores_for(read_key(key), scores)) == set(TRIALS)
+    assert as_set(key, scores) == set(TRIALS)
 
 
 @pytest.mark.parametrize(
@@ -83,13 +81,13 @@ def test_published_layouts(trial, score, headers):
         write(name, header + "\n".join(line.format(**row) for row in cells))
         for name, header, line in zip(("key", "scores"), headers, (trial, score), strict=True)
     )
-    assert as_set(read_key(key), scores_for(read_key(key), scores)) == set(TRIALS)
+    assert as_set(key, scores) == set(TRIALS)
 
 
 @style
 def test_maps(style):
     utt2spk = {name: TEST[k % 3] for k, name in enumerate(ENROLL)}
-    assert read_utt2spk(write("utt2spk", style(list(utt2spk.items()), ["utterance", "speaker"]))) == utt2spk
+    assert read_labels(write("utt2spk", style(list(utt2spk.items()), ["utterance", "speaker"]))).speakers == utt2spk
     groups = read_spk2utt(write("spk2utt", style(list(utt2spk.items()), ["speaker", "utterances"])))
     assert groups == {name: [other] for name, other in utt2spk.items()}
 
@@ -98,7 +96,9 @@ def test_maps(style):
 def test_data_directories(style):
     write("wav.scp", style([["01", "my audio/a 1.wav"], ["02", "sox 'b 2.flac' -t wav - |"]], ["recording", "path"]))
     write("segments", style([["x", "01", 0.5, 2], ["y", "02", 0, -1]], ["utterance", "recording", "start", "end"]))
-    assert {(cut.id, cut.source, cut.start, cut.end) for cut in read_cuts(Path())} == {
+    assert {
+        (utterance.id, utterance.source, utterance.start, utterance.end) for utterance in read_data(Path()).utterances
+    } == {
         ("x", "my audio/a 1.wav", 0.5, 2),
         ("y", "sox 'b 2.flac' -t wav - |", 0, None),
     }

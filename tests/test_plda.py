@@ -11,6 +11,7 @@ from support import Domain, random_cov
 
 from spkrec.backend import adaptation, full_plda, plda, tuning
 from spkrec.backend.adaptation import Alpha, Task
+from spkrec.backend.methods import WITH_LABELS
 from spkrec.backend.model import Backend, Chain
 from spkrec.backend.scoring import Scorer
 from spkrec.backend.speakers import Labelled, speaker_stats
@@ -19,20 +20,20 @@ from spkrec.backend.training import Design
 DIM = 4
 
 
-def draw(seed, num_speakers, most_cuts, dim=DIM):
+def draw(seed, num_speakers, most_utterances, dim=DIM):
     domain = Domain(dim, seed)
     domain.mean[:] = 0
-    data = domain.labelled(num_speakers, domain.random.integers(1, most_cuts + 1, num_speakers))
+    data = domain.labelled(num_speakers, domain.random.integers(1, most_utterances + 1, num_speakers))
     return domain, data, speaker_stats(data, np.asarray)
 
 
 def likelihood(data, across, within):
-    """Per cut."""
+    """Per utterance."""
     total = 0
     for speaker in data.speaker_numbers:
-        cuts = data.vectors[data.speakers == speaker]
-        cov = np.kron(np.ones((len(cuts),) * 2), across) + np.kron(np.eye(len(cuts)), within)
-        total += multivariate_normal.logpdf(cuts.ravel(), cov=cov)
+        utterances = data.vectors[data.speakers == speaker]
+        cov = np.kron(np.ones((len(utterances),) * 2), across) + np.kron(np.eye(len(utterances)), within)
+        total += multivariate_normal.logpdf(utterances.ravel(), cov=cov)
     return total / len(data.vectors)
 
 
@@ -95,13 +96,13 @@ def test_full_plda_rises(objectives):
 
 @pytest.fixture(scope="module")
 def domains():
-    """They differ greatly in cuts per speaker, which is what exposes a wrong minimum-divergence step."""
+    """They differ greatly in utterances per speaker, which is what exposes a wrong minimum-divergence step."""
     _, old, old_stats = draw(1, 80, 3)
     _, new, new_stats = draw(2, 15, 16)
     return old, old_stats, new, new_stats
 
 
-@pytest.mark.parametrize("method", adaptation.METHODS)
+@pytest.mark.parametrize("method", WITH_LABELS)
 def test_end_points_in_alpha(method, domains):
     _, old_stats, new, new_stats = domains
     model = as_backend(plda.train(old_stats, None, 500, np.eye(DIM)), DIM)
@@ -123,6 +124,7 @@ def test_weighted_likelihood_rises_to_a_stationary_point(domains, objectives):
     old, old_stats, new, new_stats = domains
     task = Task(as_backend(plda.train(old_stats, 2, 10, np.eye(DIM)), 2), new_stats, old_stats, 400)
     objectives()
+    assert task.in_domain_model and objectives()  # the start has an EM of its own
     model = adaptation.adapt(task, "weighted-likelihood", Alpha(0.3, 0.3))
 
     def objective(*covs):
@@ -137,7 +139,9 @@ def test_variational_rises_to_a_stationary_point(alpha, domains, objectives):
     _, old_stats, new, new_stats = domains
     old = as_backend(plda.train(old_stats, None, 10, np.eye(DIM)), DIM)
     objectives()
-    model = adaptation.adapt(Task(old, new_stats, num_iters=200), "variational", alpha)
+    task = Task(old, new_stats, num_iters=200)
+    assert task.in_domain_model and objectives()
+    model = adaptation.adapt(task, "variational", alpha)
 
     def divergence(prior, cov):
         ratio = np.linalg.solve(cov, prior)
@@ -154,7 +158,7 @@ def test_variational_rises_to_a_stationary_point(alpha, domains, objectives):
 def test_interpolation_mixes_covariances_with_a_weight_for_each(domains):
     _, old_stats, _, new_stats = domains
     old, new = (plda.train(stats, 1, 10, np.eye(DIM)) for stats in (old_stats, new_stats))
-    model = adaptation.adapt(Task(as_backend(old, 1), new_stats), "interpolate", Alpha(0.25, 0.5))
+    model = adaptation.adapt(Task(as_backend(old, 1), new_stats, num_iters=10), "interpolate", Alpha(0.25, 0.5))
     np.testing.assert_allclose(model.across_cov, 0.25 * new.across_cov + 0.75 * old.across_cov)
     np.testing.assert_allclose(model.within_cov, 0.5 * new.within_cov + 0.5 * old.within_cov)
     assert model.rank == np.linalg.matrix_rank(model.across_cov) == 2
@@ -167,7 +171,7 @@ def large_model():
     return model, adaptation.out_of_domain_stats(model, old), Domain(600, 2, spread=0.1).labelled(30, 10)
 
 
-@pytest.mark.parametrize("method", adaptation.METHODS)
+@pytest.mark.parametrize("method", WITH_LABELS)
 @pytest.mark.parametrize("alpha", [0.3, 1.0])
 def test_ten_speakers_in_600_dimensions(method, alpha, large_model):
     model, old_stats, new = large_model

@@ -1,8 +1,10 @@
 import csv
 import functools
 import http.server
+import os
 import shutil
 import sys
+import tarfile
 import threading
 import zipfile
 from pathlib import Path
@@ -47,10 +49,15 @@ def test_the_simulation_in_miniature():
     found = eers("exp/simulated/results/results.tsv")
     assert found["adapted"] < found["unadapted"]
 
+    shutil.copytree("exp/simulated", "copied", copy_function=shutil.copyfile)
+    os.utime("copied/results/table1.tsv", (0, 0))  # a copy need not keep the order of the dates
+    shell("spkrec", "recipe", "simulated", "--divide", 10, "--stage", 9, "copied")
+    assert eers("copied/results/results.tsv") == found and Path("copied/results/table1.tsv").exists()
+
     # A report never mixes in the systems of earlier settings.
     Path("conf").mkdir()
     Path("conf/plda.conf").write_text("--rank=5\n")
-    for stages, count in ((["--stage", 9], 9), (["--stop-stage", 4], 2), (["--stage", 9], 2)):
+    for stages, count in ((["--stage", 9], len(found)), (["--stop-stage", 4], 4), (["--stage", 9], 4)):
         shell("spkrec", "recipe", "simulated", "--divide", 10, "--conf", "conf", "--skip-missing", *stages)
         assert len(eers("exp/simulated/results/results.tsv")) == count
     assert not Path("exp/simulated/results/table1.tsv").exists()
@@ -60,13 +67,13 @@ def test_the_benchmark_in_miniature(real_data):
     needs_kaldi()
     corpus = real_data / "corpora/speechocean762"
     report = shell("spkrec", "recipe", "benchmark", "--corpus", corpus, "--divide", 16).stdout
-    for row in ("WAV to scores", "T E-step, per cut", "with the search", "GFLOP/s", "one-hour recording"):
+    for row in ("WAV to scores", "T E-step, per utterance", "with the search", "GFLOP/s", "one-hour recording"):
         assert row in report
 
 
 def test_recipes_are_listed_and_their_copies_run():
     names = [line.split()[0] for line in ok("recipe").stdout.splitlines()]
-    assert names == ["benchmark", "challenge", "dac13", "demo", "simulated", "speechocean"]
+    assert names == ["benchmark", "challenge", "commands", "dac13", "demo", "simulated", "speechocean"]
     ok("recipe --copy", Path("my copy"))
     for name in names:
         assert "Usage: run.sh" in shell(f"my copy/recipes/{name}/run.sh", "--help").stdout
@@ -97,18 +104,21 @@ def test_a_download_is_whole_or_absent():
     Path("corpus").mkdir()
     Path("corpus/file").write_bytes(Path(__file__).read_bytes())
     Path("cut.tar.gz").write_bytes(Path(shutil.make_archive("whole", "gztar", ".", "corpus")).read_bytes()[:700])
+    shutil.make_archive("zipped", "zip", ".", "corpus")
+    with tarfile.open("escaping.tar.gz", "w:gz") as archive:
+        archive.add("corpus/file", "../outside")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=Path.cwd())
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
 
-        def download(name):
-            url = f"http://127.0.0.1:{server.server_port}/{name}.tar.gz"
+        def download(name, suffix="tar.gz"):
+            url = f"http://127.0.0.1:{server.server_port}/{name}.{suffix}"
             return shell(
                 sys.executable, ROOT / "recipes/utils/download.py", url, f"out/{name}", "--corpus", check=False, env={}
             )
 
-        assert all("give --corpus" in download(name).stderr for name in ("cut", "absent"))
-        assert download("whole").returncode == 0
+        assert all("give --corpus" in download(name).stderr for name in ("cut", "absent", "escaping"))
+        assert download("whole").returncode == download("zipped", "zip").returncode == 0
         server.shutdown()
-    assert [path.name for path in Path("out").iterdir()] == ["whole"]
+    assert sorted(path.name for path in Path("out").iterdir()) == ["whole", "zipped"]
     assert Path("out/whole/corpus/file").read_bytes() == Path(__file__).read_bytes()

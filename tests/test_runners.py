@@ -10,7 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ROOT, shell, stored, write_experiment
+from support import ROOT, needs, shell, stored, write_experiment
+
+from spkrec import resources
 
 RUN = ROOT / "recipes/utils/run.py"
 AWKWARD = ["a b", "", "$HOME", "it's", '"x"; ls *', "`id` | cat", "\\n", "--é"]
@@ -96,3 +98,88 @@ def test_an_interrupt_stops_the_recipes_jobs(send):
     with pytest.raises(ProcessLookupError):
         os.kill(int(Path("job").read_text()), 0)
     assert not list(Path("exp/challenge/features").rglob("*.*"))
+
+
+def test_jobs_really_run_side_by_side():
+    needs(os.cpu_count() > 1, "needs two cores")
+    meet = "touch JOB.here; for _ in {1..600}; do [[ -e 1.here && -e 2.here ]] && exit; sleep 0.1; done; exit 1"
+    shell("env", "-u", "OMP_NUM_THREADS", RUN, "JOB=1:2", "JOB.log", "bash", "-c", meet)
+    assert Path("2.here").exists()
+
+
+def start_slow_recipe(*options):
+    arguments = write_experiment(Path("data"))
+    with Path("data/ood/wav.scp").open("a") as wav_scp:
+        wav_scp.write(
+            "slow if mkdir once; then echo $PPID >j; mv j job; exec sleep 30; fi; cat data/*/ood/*\\ 0/*0.wav |\n"
+        )
+    command = ["spkrec", "recipe", "challenge", "--stop-stage", "1", *options, *arguments]
+    recipe = subprocess.Popen(command, start_new_session=True)
+    while not Path("job").exists() and recipe.poll() is None:
+        time.sleep(0.05)
+    return recipe, command
+
+
+def test_a_second_recipe_is_refused_but_a_crashed_one_blocks_nothing():
+    first, command = start_slow_recipe()
+    with first:
+        second = shell(*command, check=False)
+        os.killpg(first.pid, signal.SIGKILL)
+    assert second.returncode == 1 and f"another recipe (process {first.pid}" in second.stderr
+    shell(*command)
+    Path("exp/challenge/.lock").write_text("process 1 on a machine that lost power;17")
+    shell(*command, "--stop-stage", 0)
+    assert not list(Path("exp/challenge").glob(".lock*"))
+
+
+def test_sigterm_stops_the_jobs_of_a_site_runner():
+    Path("run.pl").write_text(SITE_RUNNER)
+    Path("run.pl").chmod(0o755)
+    recipe, _ = start_slow_recipe("--cmd", "./run.pl")
+    with recipe:
+        recipe.terminate()
+    status = Path(f"/proc/{Path('job').read_text().strip()}/stat")
+    state = status.read_text().split()[2] if status.exists() else "gone"
+    assert state in ("gone", "Z")  # a zombie has ended too
+
+
+def fake_slurm(monkeypatch, **scripts):
+    Path("bin").mkdir()
+    for name, body in {"scancel": "", **scripts}.items():
+        Path("bin", name).write_text(f'#!/bin/bash\necho "$@" >>{name}.calls\n{body}\n')
+        Path("bin", name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
+
+
+def test_slurm_follows_a_job_to_another_cluster(monkeypatch):
+    monkeypatch.setenv("SQUEUE_STATES", "PENDING")
+    fake_slurm(
+        monkeypatch,
+        sbatch='cat >script; echo "7;far"',
+        squeue="""[[ $* == *--clusters=far* && ! $SQUEUE_STATES ]] || exit 0
+        echo "CLUSTER: far"; if mkdir asked; then echo 7_1; else SLURM_ARRAY_TASK_ID=1 sh script; fi""",
+    )
+    Path("my.conf").write_text("--cpus-per-task=3\n--num-threads=1\n--mem=4000\n--clusters=far\n")
+    shell(ROOT / "recipes/utils/slurm.py", "--config", "my.conf", "JOB=1:1", "x.log", "true")
+    flags = Path("sbatch.calls").read_text().split()
+    assert [flag for flag in flags if flag.startswith(("--cpus", "--mem"))] == ["--cpus-per-task=3", "--mem=4000M"]
+
+
+@pytest.mark.slow
+def test_slurm_gives_up_on_a_failing_squeue(monkeypatch):
+    fake_slurm(monkeypatch, sbatch="echo 7", squeue="echo no controller >&2; exit 1")
+    done = shell(ROOT / "recipes/utils/slurm.py", "JOB=1:1", "x.log", "true", check=False)
+    assert done.returncode == 1 and "no controller" in done.stderr and Path("scancel.calls").exists()
+
+
+def test_the_memory_guard_sees_slurms_grant_and_nested_groups(monkeypatch):
+    for group, limit in {"": "max", "job": 3 << 20, "job/step": "max"}.items():
+        Path("groups", group).mkdir()
+        Path("groups", group, "memory.max").write_text(f"{limit}\n")
+    Path("list").write_text("0::/job/step\n")
+    monkeypatch.setattr(resources, "CONTROL_GROUP_LIST", Path("list"))
+    monkeypatch.setattr(resources, "CONTROL_GROUP_ROOT", Path("groups"))
+    assert resources.available_memory() == 3 << 20
+    monkeypatch.setenv("SLURM_MEM_PER_CPU", "1")
+    monkeypatch.setenv("SLURM_CPUS_ON_NODE", "2")
+    assert resources.available_memory() == 2 << 20

@@ -13,7 +13,7 @@ from spkrec.backend import scoring, tuning
 from spkrec.backend.model import Backend, Chain
 from spkrec.backend.scoring import Scorer
 from spkrec.backend.training import Design
-from spkrec.io.models import load_backend
+from spkrec.store.models import Model
 
 
 def brute_force(model, enroll, test):
@@ -52,7 +52,7 @@ def test_sparse_and_dense_lists_agree_with_the_matrix(count, monkeypatch):
 
 
 def test_enroll_map_and_s_norm(vector_files):
-    model, ids = load_backend(Path("plda.h5")).model, np.load("eval.npz")["ids"]
+    model, ids = Model.load(Path("plda.h5")).backend, np.load("eval.npz")["ids"]
     vectors, cohort = (np.load(name)["vectors"].astype(float) for name in ("eval.npz", "ind.npz"))
     Path("map").write_text(f"anna {ids[0]} {ids[1]} {ids[2]}\nben {ids[6]}\n")
     Path("list").write_text(f"anna {ids[3]}\nben {ids[3]}\n")
@@ -84,8 +84,8 @@ def test_lda_and_wccn():
     design = Design("cosine", lda_dim=3, length_norm=False)
     expected = LinearDiscriminantAnalysis(solver="eigen").fit(data.vectors, data.speakers).scalings_[:, :3]
     assert subspace_angles(tuning.train(data, design)[0].chain.projection.T, expected).max() < 1e-6
-    cuts = tuning.train(data, replace(design, wccn=True))[0].chain.apply(data.vectors).reshape(50, 5, 3)
-    residuals = (cuts - cuts.mean(axis=1, keepdims=True)).reshape(-1, 3)
+    utterances = tuning.train(data, replace(design, wccn=True))[0].chain.apply(data.vectors).reshape(50, 5, 3)
+    residuals = (utterances - utterances.mean(axis=1, keepdims=True)).reshape(-1, 3)
     np.testing.assert_allclose(residuals.T @ residuals / 250, np.eye(3), atol=1e-9)
 
 

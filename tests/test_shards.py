@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from support import ok, refused, score_column, shell, stored
 
-from spkrec.io.sweeps import read_sweep
 from spkrec.ivector import ubm
+from spkrec.store.sweeps import read_sweep
 
 UBM = "train-ubm --num-gauss 8 --num-iters 2 feats.h5"
 

@@ -1,5 +1,6 @@
 """What the defaults choose, on simulated domains whose truth is known."""
 
+import itertools
 import json
 from pathlib import Path
 
@@ -9,7 +10,9 @@ import pytest
 from sklearn.metrics import completeness_score, homogeneity_score
 from support import Domain, metrics, ok, random_cov, score_column, stored, write_set
 
-from spkrec.backend import tuning, unsupervised
+from spkrec.backend import adaptation, tuning, unsupervised
+from spkrec.backend.methods import METHODS
+from spkrec.backend.model import Backend, Chain
 from spkrec.backend.recentering import recenter
 from spkrec.backend.scoring import Scorer
 from spkrec.backend.speakers import UNLABELLED, Labelled
@@ -96,6 +99,41 @@ def test_methods_without_labels_help_on_a_shifted_domain(method, vector_files):
     assert after["eer"] < before["eer"]
 
 
+def diagonal_case():
+    """A model, and vectors whose covariance is exactly diag(9, 1, 4), where the model expects diag(4, 4, 4)."""
+    model = Backend(Chain(np.zeros(3), np.eye(3), length_norm=False), np.zeros(3), 3 * np.eye(3), np.eye(3), 3)
+    return model, np.array(list(itertools.product([3.0, -3], [1, -1], [2, -2])))
+
+
+def test_kaldis_method_shares_out_the_unexpected_variance():
+    adapted = unsupervised.kaldi(*diagonal_case())
+    np.testing.assert_allclose(adapted.across_cov, np.diag([3 + 0.25 * 5, 3, 3]), atol=1e-9)
+    np.testing.assert_allclose(adapted.within_cov, np.diag([1 + 0.75 * 5, 1, 1]), atol=1e-9)
+
+
+def test_coral_plus_recolours_and_keeps_what_grew():
+    adapted = unsupervised.coral_plus(*diagonal_case(), alpha=0.8, alpha_within=0.4)
+    np.testing.assert_allclose(adapted.across_cov, np.diag([3 + 0.8 * 3 * 5 / 4, 3, 3]), atol=1e-9)
+    np.testing.assert_allclose(adapted.within_cov, np.diag([1 + 0.4 * 5 / 4, 1, 1]), atol=1e-9)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_can_be_called_by_name(method):
+    old, new = Domain(8, 1, spread=3), Domain(8, 2, spread=3).labelled(20, 6)
+    model = tuning.train(old_data := old.labelled(50, 5), Design("two-cov"), 0)[0]
+    stats = adaptation.out_of_domain_stats(model, old_data)
+    settings = {"alpha": 0.5} if "alpha" in METHODS[method].settings else {}
+    adapted, _ = tuning.adapt(recenter(model, new), new, method, shrink=0, out_of_domain=stats, **settings)
+    assert np.allclose(adapted.within_cov, model.within_cov) == (method == "recenter")
+
+
+def test_shuffled_labels_change_nothing(vector_files):
+    ids, speakers = np.loadtxt("ind.utt2spk", str).T
+    np.savetxt("shuffled", np.column_stack([ids, np.random.default_rng(0).permutation(speakers)]), "%s")
+    assert "no more alike" in ok("adapt-plda --utt2spk shuffled plda.h5 ind.npz out.h5").stderr
+    np.testing.assert_array_equal(stored("out.h5", "within_cov"), stored("plda.h5", "within_cov"))
+
+
 @pytest.mark.parametrize("rank", [2, 5])
 def test_the_matrix_maximum(rank):
     random = np.random.default_rng(rank)
@@ -132,19 +170,24 @@ def test_a_sweep_agrees_with_single_commands(vector_files):
 
 @pytest.mark.parametrize("model", ["splda", "two-cov", "full", "cosine"])
 @pytest.mark.parametrize("shrink", ["auto", "0"])
-@pytest.mark.parametrize("fault", ["constant", "duplicated", "few cuts", "few speakers", "some single cuts"])
+@pytest.mark.parametrize(
+    "fault", ["constant", "duplicated", "few utterances", "few speakers", "some single utterances"]
+)
 def test_degenerate_data_trains_and_scores(fault, shrink, model):
     domain = Domain(40, 0, spread=3)
-    sizes = {"few cuts": (8, 3), "few speakers": (2, 2), "some single cuts": (40, [1, 6] * 20)}.get(fault, (40, 6))
+    sizes = {"few utterances": (8, 3), "few speakers": (2, 2), "some single utterances": (40, [1, 6] * 20)}.get(
+        fault, (40, 6)
+    )
     for name, (vectors, speakers) in {"train": domain.draw(*sizes), "eval": domain.draw(10, 4)}.items():
         vectors[:, :5] = {"constant": 7, "duplicated": vectors[:, 5:10]}.get(fault, vectors[:, :5])
         write_set(name, vectors, speakers)
     said = ok("train-plda --shrink", shrink, "--model", model, "train.npz train.utt2spk model.h5").stderr
     if fault in ("constant", "duplicated"):
         assert "dropped 5 of 40" in said
-    elif fault.startswith("few") and model != "cosine":
-        assert "too little data" in said or shrink == "auto"
+    elif fault.startswith("few") and model != "cosine" and shrink == "0":
+        assert "too little data" in said
     ok("make-trials eval.utt2spk trials")
     ok("score model.h5 eval.npz eval.npz trials scores")
     assert np.isfinite(score_column("scores")).all()
-    assert metrics("trials scores")[0]["eer"] < 0.45 or fault == "few speakers"
+    if fault != "few speakers":  # four vectors teach nothing, but must not crash
+        assert metrics("trials scores")[0]["eer"] < 0.45

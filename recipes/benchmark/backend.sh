@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154,SC2329
+# shellcheck shell=bash disable=SC2329
 # The back end at the paper's size, on simulated vectors in Kaldi archives.
 
 kaldi_train_plda() {
@@ -9,8 +9,8 @@ kaldi_train_plda() {
 benchmark_backend() {
   local set training=(vectors/ood.ark vectors/ood/utt2spk) sides=(vectors/{enroll,test}.ark)
   "$python" "$recipes/simulated/simulate.py" "$divide" vectors
-  for set in ood ind enroll test; do spkrec copy "vectors/$set/vectors.h5" "vectors/$set.ark" 2>/dev/null; done
-  awk '{ cuts[$2] = cuts[$2] " " $1 } END { for (s in cuts) print s cuts[s] }' vectors/ood/utt2spk >vectors/ood.spk2utt
+  for set in ood ind enroll test; do spkrec copy --force "vectors/$set/vectors.h5" "vectors/$set.ark" 2>/dev/null; done
+  awk '{ utterances[$2] = utterances[$2] " " $1 } END { for (s in utterances) print s utterances[s] }' vectors/ood/utt2spk >vectors/ood.spk2utt
   cut -d' ' -f1,2 vectors/trials >vectors/pairs
 
   measure plda.kaldi kaldi_train_plda

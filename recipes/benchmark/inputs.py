@@ -1,4 +1,4 @@
-"""Make the benchmark's inputs, in the working directory. Usage: inputs.py audio|cuts|scale DIVIDE"""
+"""Make the benchmark's inputs, in the working directory. Usage: inputs.py audio|utterances|scale DIVIDE"""
 
 import sys
 from collections.abc import Iterable
@@ -8,22 +8,23 @@ import numpy as np
 import soundfile
 
 from spkrec.arrays import Array
+from spkrec.data.directory import DataDirectory
 from spkrec.errors import reported
 from spkrec.io import kaldi
-from spkrec.io.archive import Stamp
-from spkrec.io.data_dir import read_cuts, write_data_dir
-from spkrec.io.files import write_lines
-from spkrec.io.lists import read_utt2spk
-from spkrec.io.models import load_ubm
+from spkrec.io.data_dir import read_data, write_data
+from spkrec.io.lists import read_labels
 from spkrec.io.trials import write_trials
-from spkrec.io.utterances import Utterances, write_utterances
 from spkrec.ivector.model import Ubm
 from spkrec.ivector.posteriors import Aligner
+from spkrec.store.archive import Stamp
+from spkrec.store.files import forced, write_lines
+from spkrec.store.models import load_ubm
+from spkrec.store.utterances import UtteranceArchive, write_utterances
 
 SETS = ("ood", "ind", "enroll", "test")
-CUT_FRAMES, PIECE_FRAMES = 15_000, 1000
-CUTS = {"few": 10, "many": 110}  # Kaldi's E-step works in hundreds
-STATISTICS_CUTS = 2560
+UTTERANCE_FRAMES, PIECE_FRAMES = 15_000, 1000
+UTTERANCES = {"few": 10, "many": 110}  # Kaldi's E-step works in hundreds
+STATISTICS_UTTERANCES = 2560
 
 
 def audio(divide: int) -> None:
@@ -31,15 +32,15 @@ def audio(divide: int) -> None:
     Path("data/wav").mkdir(parents=True, exist_ok=True)
     labels = {}
     for name in SETS:
-        utt2spk = read_utt2spk(Path("protocol", name))
+        utt2spk = read_labels(Path("protocol", name)).speakers
         kept = sorted(set(utt2spk.values()))[::divide]
-        labels[name] = {cut: speaker for cut, speaker in utt2spk.items() if speaker in kept}
-        wav_scp = {cut: f"data/wav/{cut}.wav" for cut in labels[name]}
-        for cut in read_cuts(Path("protocol", name)):
-            if cut.id in wav_scp:
-                samples, rate = soundfile.read(cut.source)
-                soundfile.write(wav_scp[cut.id], samples.clip(-1, 1), rate, "PCM_16")
-        write_data_dir(Path("data", name), wav_scp, labels[name])
+        labels[name] = {utterance: speaker for utterance, speaker in utt2spk.items() if speaker in kept}
+        wav_scp = {utterance: f"data/wav/{utterance}.wav" for utterance in labels[name]}
+        for utterance in read_data(Path("protocol", name)).utterances:
+            if utterance.id in wav_scp:
+                samples, rate = soundfile.read(utterance.source)
+                soundfile.write(wav_scp[utterance.id], samples.clip(-1, 1), rate, "PCM_16")
+        write_data(Path("data", name), DataDirectory.of_files(wav_scp, labels[name]))
     pairs = ((a, b) for a in sorted(labels["enroll"]) for b in sorted(labels["test"]))
     write_trials(Path("data/trials"), pairs, labels["enroll"] | labels["test"])
 
@@ -52,29 +53,29 @@ def kaldi_gmm(ubm: Ubm) -> Iterable[str]:
     yield "</DiagGMM> "
 
 
-def cuts(divide: int) -> None:
-    """Join real utterances into cuts as long as a side of a call."""
-    archives = [Utterances(Path(f"ours/{name}.feats.h5"), "features") for name in SETS]
+def utterances(divide: int) -> None:
+    """Join real utterances until each is as long as a side of a call."""
+    archives = [UtteranceArchive(Path(f"ours/{name}.feats.h5"), "features") for name in SETS]
     frames = np.concatenate([batch.data for archive in archives for batch in archive.batches()])
-    stored, length = load_ubm(Path("ours/big.ubm.h5")), CUT_FRAMES // divide
+    stored, length = load_ubm(Path("ours/big.ubm.h5")), UTTERANCE_FRAMES // divide
     write_lines(Path("kaldi/big.ubm.txt"), kaldi_gmm(stored.model))
-    for size, count in CUTS.items():
-        ids, joined = [f"cut{k:03}" for k in range(count)], np.resize(frames, (count, length, frames.shape[1]))
+    for size, count in UTTERANCES.items():
+        ids, joined = [f"u{k:03}" for k in range(count)], np.resize(frames, (count, length, frames.shape[1]))
         kaldi.write_ark(Path(f"kaldi/{size}.feats"), ids, joined)
         with write_utterances(Path(f"ours/{size}.feats.h5"), archives[0].archive.stamp, frames.shape[1:]) as writer:
-            for name, cut in zip(ids, joined, strict=True):
-                writer.add([name], cut)
+            for name, utterance in zip(ids, joined, strict=True):
+                writer.add([name], utterance)
 
-    # Statistics add, so many different cuts can be had from one pass over the frames.
+    # Statistics add, so many different utterances can be had from one pass over the frames.
     pieces = np.array(list(Aligner(stored.model).stream(np.array_split(frames, len(frames) // PIECE_FRAMES))))
     random, stamp = np.random.default_rng(0), Stamp("statistics", lineage=stored.lineage)
     with write_utterances(Path("ours/big.stats.h5"), stamp, pieces.shape[1:]) as writer:
-        for k in range(STATISTICS_CUTS):
-            writer.add([f"cut{k}"], random.choice(pieces, CUT_FRAMES // PIECE_FRAMES).sum(axis=0, keepdims=True))
+        for k in range(STATISTICS_UTTERANCES):
+            writer.add([f"u{k}"], random.choice(pieces, UTTERANCE_FRAMES // PIECE_FRAMES).sum(axis=0, keepdims=True))
 
 
 def scale(divide: int) -> None:
-    sources = [cut.source for name in SETS for cut in read_cuts(Path("data", name))]
+    sources = [utterance.source for name in SETS for utterance in read_data(Path("data", name)).utterances]
     for times in (1, 10):
         write_lines(Path(f"scale/x{times}/wav.scp"), (f"u{k} {path}" for k, path in enumerate(sources * times)))
     speech = np.concatenate([soundfile.read(path, dtype="int16")[0] for path in sources[:1000]])
@@ -99,5 +100,6 @@ def scale(divide: int) -> None:
 
 
 if __name__ == "__main__":
+    forced.set(True)  # DATA is the recipe's own
     with reported():
-        {"audio": audio, "cuts": cuts, "scale": scale}[sys.argv[1]](int(sys.argv[2]))
+        {"audio": audio, "utterances": utterances, "scale": scale}[sys.argv[1]](int(sys.argv[2]))

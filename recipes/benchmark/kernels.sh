@@ -1,6 +1,6 @@
-# shellcheck shell=bash disable=SC2154,SC2329
-# The extractor at the paper's size, on real frames and a trained UBM. Cuts have 15,000 frames.
-# A cost per cut is the difference between a run on many cuts and one on few, so loading a model is not counted.
+# shellcheck shell=bash disable=SC2329
+# The extractor at the paper's size, on real frames and a trained UBM. Utterances have 15,000 frames.
+# A cost per utterance is the difference between a run on many utterances and one on few, so loading a model is not counted.
 
 ours_ubm_iteration() {
   for step in "$@"; do
@@ -14,7 +14,7 @@ ours_tvm_step() {
 
 benchmark_kernels() {
   local size frames
-  frames=$(spkrec info ours/ood.feats.h5 | awk '$2 == "features:" { print $3 }')
+  frames=$("$python" -c 'import h5py; print(len(h5py.File("ours/ood.feats.h5")["features"]))')
   rm -rf ours/big.*.work
   measure ubm-start.ours ours_ubm_iteration init
   # Two iterations, which the report halves: Kaldi's program crashes when asked for one.
@@ -22,14 +22,14 @@ benchmark_kernels() {
   measure ubm-iteration.kaldi gmm-global-init-from-feats --num-iters=2 --num-threads=1 --num-frames="$frames" \
     --num-gauss="$num_gauss" --num-gauss-init="$num_gauss" ark:kaldi/ood.feats kaldi/discarded.ubm
 
-  prepare cuts
+  prepare utterances
   gmm-global-copy kaldi/big.ubm.txt kaldi/big.ubm 2>>log/start
   for size in few many; do
     measure "statistics-$size.kaldi" kaldi_posteriors kaldi/big.ubm "kaldi/$size"
     measure "statistics-$size.ours" spkrec accumulate-stats ours/{big.ubm,"$size.feats","$size.stats"}.h5
   done
 
-  # Our cuts cost too little to time a hundred of them, so we get more. The values in T do not affect either side.
+  # Our utterances cost too little to time a hundred of them, so we get more. The values in T do not affect either side.
   kaldi_start_extractor kaldi/big.ubm "$rank" kaldi/big.tvm 2>>log/start
   measure tvm-start.ours ours_tvm_step init
   for size in few:1/10 many:1/1; do

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from inputs import CUT_FRAMES, CUTS, STATISTICS_CUTS
+from inputs import STATISTICS_UTTERANCES, UTTERANCE_FRAMES, UTTERANCES
 from threadpoolctl import threadpool_limits
 
-from spkrec.evaluation.text import Table, as_text
-from spkrec.io.utterances import Utterances
 from spkrec.io.vectors import read_vectors
+from spkrec.reporting.tables import Table, as_text
+from spkrec.store.utterances import UtteranceArchive
 
 STAGES = {
     "features": "MFCC, voice activity, deltas, normalisation",
@@ -26,7 +26,7 @@ SYSTEMS = ("out of domain", "in-domain mean", "in-domain PLDA", "adapted")
 LARGE = {
     "help": "spkrec --help",
     "ubm-start": "train-ubm --step init",
-    "tvm-start": "train-tvm --step init, 2,560 cuts",
+    "tvm-start": "train-tvm --step init, 2,560 utterances",
     "tvm-update": "train-tvm --step update, one accumulator",
     "adapt": "adapt-plda with its search, 36,470 x 600",
     "large-hour": "features of a one-hour recording, resampled",
@@ -61,8 +61,12 @@ def per_iteration(side: str) -> Cost:
     return Cost(both.cpu / 2, both.wall / 2, both.peak)
 
 
-def per_cut(work: str, side: str) -> Cost:
-    more = 0.9 * STATISTICS_CUTS if side == "ours" and work != "statistics" else CUTS["many"] - CUTS["few"]
+def per_utterance(work: str, side: str) -> Cost:
+    more = (
+        0.9 * STATISTICS_UTTERANCES
+        if side == "ours" and work != "statistics"
+        else UTTERANCES["many"] - UTTERANCES["few"]
+    )
     few, many = cost(f"{work}-few.{side}"), cost(f"{work}-many.{side}")
     return Cost((many.cpu - few.cpu) / more, (many.wall - few.wall) / more, many.peak)
 
@@ -81,7 +85,7 @@ def comparisons() -> Iterator[tuple[str, Cost, Cost]]:
         yield "One UBM iteration", per_iteration("kaldi"), per_iteration("ours")
         names = {"statistics": "Frames to statistics", "ivector": "Statistics to i-vector", "e-step": "T E-step"}
         for work, name in names.items():
-            yield f"{name}, per cut", per_cut(work, "kaldi"), per_cut(work, "ours")
+            yield f"{name}, per utterance", per_utterance(work, "kaldi"), per_utterance(work, "ours")
     if has("backend.json"):
         names = {"plda": "PLDA training", "two-cov": "  two-covariance model", "search": "  with the search"}
         for work, name in names.items():
@@ -99,14 +103,14 @@ def product_rate(threads: int) -> float:
 def kernel_shares(divide: int) -> tuple[str, Table]:
     """Only the operations of the large matrix products are counted."""
     rate = product_rate(1)
-    features = Utterances(Path("ours/ood.feats.h5"), "features")
+    features = UtteranceArchive(Path("ours/ood.feats.h5"), "features")
     gaussians, dim, rank = 2048 // divide, features.row_shape[0], 600 // divide
     per_frame, per_vector = 2 * gaussians * (1 + 2 * dim), gaussians * rank * (rank + 1 + 2 * dim)
     kernels = {
         "UBM iteration": (per_frame * features.num_rows, per_iteration("ours")),
-        "frames to statistics": (per_frame * CUT_FRAMES // divide, per_cut("statistics", "ours")),
-        "statistics to i-vector": (per_vector, per_cut("ivector", "ours")),
-        "T E-step": (2 * per_vector, per_cut("e-step", "ours")),
+        "frames to statistics": (per_frame * UTTERANCE_FRAMES // divide, per_utterance("statistics", "ours")),
+        "statistics to i-vector": (per_vector, per_utterance("ivector", "ours")),
+        "T E-step": (2 * per_vector, per_utterance("e-step", "ours")),
     }
     rows = [[name, f"{work / 1e9:.3g}", f"{work / spent.cpu / rate:.0%}"] for name, (work, spent) in kernels.items()]
     return f"Float32 matrix products reach {rate / 1e9:.0f} GFLOP/s here", [["kernel", "GFLOP", "share of that"], *rows]

@@ -4,21 +4,21 @@
 # Usage: run.sh [OPTIONS] [EXP]
 #
 # Kaldi's programs must be on PATH. Allow 35 minutes, 12 GB of memory and 25 GB in EXP, by default exp/benchmark.
-#   --corpus DIR         the unpacked speechocean762 (default: download its 521 MB from OpenSLR into EXP)
-#   --parts LIST         some of speech,kernels,backend,scale, in that order (default: all). kernels needs speech,
-#                        and scale the other three, from this run or an earlier one
-#   --divide N           shrink the data and the models by this, to try the script (default: 1)
 set -eo pipefail
 # shellcheck source=recipes/utils/options.sh
 source "$(dirname "$0")/../utils/options.sh"
 source "$recipes/speechocean/corpus.sh"
-corpus='' parts=speech,kernels,backend,scale divide=1
+option parts LIST speech,kernels,backend,scale "some of speech,kernels,backend,scale, in that order (default: all).
+kernels needs speech, and scale the other three, from this run or an earlier one"
+option divide N 1 "shrink the data and the models by this, to try the script (default: 1)"
 parse_options "$@"
 output_folder exp/benchmark
 [[ ,$parts =~ ^(,speech)?(,kernels)?(,backend)?(,scale)?$ ]] || die "--parts is '$parts'. See --help."
 command -v ivector-compute-plda >/dev/null ||
   die "Kaldi's programs are not on PATH. One source is conda-forge: conda create -p DIR -c conda-forge 'kaldi=*=cpu*'"
 source "$recipes/path.sh"
+[[ $exp == /* ]] || exp=$PWD/$exp
+lock_output_folder
 
 if [[ $parts == speech* ]]; then prepare_speechocean "$exp/protocol"; fi
 mkdir -p "$exp"/{costs,log,ours,kaldi}

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154,SC2329
+# shellcheck shell=bash disable=SC2329
 # spkrec alone: two threads, ten times the data, and inputs that would not fit in memory if handled naively.
 
 # within_1gb COMMAND...: the statistics of the tenfold set are twice this size.

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154,SC2329
+# shellcheck shell=bash disable=SC2329
 # Real speech, from WAV files to the scores of four systems. Both sides take the front end from conf/speechocean.
 
 ours_features() {

@@ -4,51 +4,38 @@
 # Usage: run.sh [OPTIONS] OOD IND ENROLL TEST TRIALS [EXP]
 #
 # OOD (out of domain), IND (in domain), ENROLL and TEST are Kaldi data directories; the first two need an utt2spk.
-# Results go to EXP, by default exp/challenge.
-#
-# Options of the experiment. A rerun resumes, and redoes only what has changed.
-#   --conf DIR           settings: mfcc.conf, ubm.conf, tvm.conf, plda.conf, sweep.conf (default: the recipe's own)
-#   --stage STAGE        start here: 0 checks, 1 features, 2 extractor, 3 i-vectors, 4 the adapted system, 5 Table 1,
-#                        6 the four methods, 7 the tutorial's back ends, 8 Figures 2 and 3, 9 the report
-#   --stop-stage STAGE   stop after this one
-#   --nj N               jobs for each stage that can be split (default: 1, on all cores)
-#   --tvm-nj N           jobs for training T, each with a large accumulator (default: --nj, at most 10)
-#   --cmd RUNNER         run.py, slurm.py or your own, with its options (default: as in cmd.sh)
-#   --threads N          threads for each job (default: the runner's choice)
-#   --mem SIZE           memory for each job that holds T, such as 8G (default: the runner's choice)
-#   --vectors NAME       take each set's vectors from the file NAME in its directory, and skip stages 1 to 3
-#   --enroll-map FILE    a spk2utt, if the trials name speakers who enrol with several cuts
-#   --conditions FILE    'id value' lines, or a spk2gender: also report each value's trials
-#   --skip-missing BOOL  go on without unreadable audio, and trials that lack a vector (default: false)
-#   --row4 BOOL          train a second extractor in domain, for row 4 of Table 1 (default: true)
-#   --title TEXT         for the plots and the report
-#
+# Results go to EXP, by default exp/challenge. A rerun resumes, and redoes only what has changed.
 set -eo pipefail
 # shellcheck source=recipes/utils/options.sh
 source "$(dirname "$0")/../utils/options.sh"
-source "$recipes/cmd.sh"
+source "$recipes/challenge/options.sh"
 source "$recipes/steps/launch.sh"
 source "$recipes/steps/extractor.sh"
 source "$recipes/steps/systems.sh"
 
-conf=$root/conf/paper stage=0 stop_stage=9 nj=1 tvm_nj='' threads='' mem='' job_mem=''
-vectors='' enroll_map='' conditions='' skip_missing=false row4=true title=''
 parse_options "$@"
 set -- "${arguments[@]}"
 (($# == 5 || $# == 6)) || die "expected OOD IND ENROLL TEST TRIALS [EXP], but got $# arguments. See --help."
 sets=(ood ind enroll test) data=("${@:1:4}") trials=$5 exp=${6:-exp/challenge}
 tvm_nj=${tvm_nj:-$((nj < 10 ? nj : 10))}
-[[ "$* $conf $vectors $enroll_map $conditions $title" != *JOB* ]] ||
+[[ "$* $conf $vectors $extractor $enroll_map $conditions $title" != *JOB* ]] ||
   die "job runners replace the letters JOB wherever they stand. Use paths without them."
+[[ ! $vectors || ! $extractor ]] || die "give --vectors or --extractor, but not both."
 source "$recipes/path.sh"
+lock_output_folder
 
 models=$exp/models scores=$exp/scores results=$exp/results
 ood_labels=${data[0]}/utt2spk ind_labels=${data[1]}/utt2spk
+ivectors=false baseline=(plain-cosine) job_mem=''
 if [[ $vectors ]]; then
-  ood=${data[0]}/$vectors ind=${data[1]}/$vectors enroll=${data[2]}/$vectors test=${data[3]}/$vectors row4=false
+  ood=${data[0]}/$vectors ind=${data[1]}/$vectors enroll=${data[2]}/$vectors test=${data[3]}/$vectors
+elif [[ $extractor ]]; then
+  ood=$exp/embeddings/ood ind=$exp/embeddings/ind enroll=$exp/embeddings/enroll test=$exp/embeddings/test
 else
   ood=$exp/ivectors/ood ind=$exp/ivectors/ind enroll=$exp/ivectors/enroll test=$exp/ivectors/test
+  ivectors=true baseline=()
 fi
+$ivectors || row4=false
 
 # at STAGE WHAT: whether that stage is to run.
 at() {
@@ -58,38 +45,49 @@ at() {
 if ((stage > 1)); then echo "The stages before $stage are taken as they are, even if their inputs changed." >&2; fi
 if at 0 "checking the inputs"; then
   check_settings
-  "$python" "$recipes/challenge/check.py" "$vectors" "$enroll_map" "$skip_missing" "$trials" "${data[@]}"
+  "$python" "$recipes/challenge/check.py" "$vectors" "$enroll_map" "$skip_missing" "$allow_overlap" \
+    "$trials" "${data[@]}"
+  # This also downloads a pretrained network, which the jobs never do.
+  if $ivectors; then check=(extract-mfcc --config "$(config mfcc)"); else check=(extract-embeddings "$extractor"); fi
   if [[ ! $vectors ]]; then
-    for set in "${data[@]}"; do
-      spkrec extract-mfcc --check --config "$(config mfcc)" --skip-unreadable="$skip_missing" "$set" "$exp/unused.h5"
-    done
+    for set in "${data[@]}"; do spkrec "${check[@]}" --check --skip-unreadable="$skip_missing" "$set" "$exp/unused.h5"; done
   fi
 fi
 
-if [[ ! $vectors ]] && at 1 "features"; then
+if $ivectors && at 1 "features"; then
   for i in "${!sets[@]}"; do
     sharded "features-${sets[i]}" extract-mfcc --config "$(config mfcc)" --skip-unreadable="$skip_missing" \
       "${data[i]}" "$exp/features/${sets[i]}"
   done
 fi
 
-if [[ ! $vectors ]] && at 2 "the UBM and T, out of domain"; then
+if $ivectors && at 2 "the UBM and T, out of domain"; then
   train_extractor extractor ood
 fi
 
-if [[ ! $vectors ]] && at 3 "i-vectors"; then
+if $ivectors && at 3 "i-vectors"; then
   extract_ivectors extractor "$exp/extractor/stats" "$ood"
   for set in ind enroll test; do
     extract_ivectors extractor "$exp/features/$set" "$exp/ivectors/$set"
   done
 fi
 
-if at 4 "the default system, before and after it adapts itself"; then
+if [[ $extractor ]] && at 3 "embeddings"; then
+  for i in "${!sets[@]}"; do
+    sharded "embeddings-${sets[i]}" extract-embeddings --skip-unreadable="$skip_missing" \
+      "$extractor" "${data[i]}" "$exp/embeddings/${sets[i]}"
+  done
+fi
+
+if at 4 "the default back end, before and after it adapts itself"; then
+  note_inputs
   train_plda unadapted --config "$(config plda)" "$ood" "$ood_labels"
   adapt_plda adapted --utt2spk "$ind_labels" "$models/unadapted.h5" "$ind"
+  spkrec info --choice "$models/adapted.h5"
   score unadapted
   score adapted
-  show_choice adapted
+  drop_stale_results
+  for system in "${baseline[@]}"; do score "$system"; done
 fi
 
 # From here on, models are the papers' plain ones, with nothing tuned.
@@ -109,7 +107,7 @@ if at 5 "Table 1"; then
     train_plda "${table1[3]}" "${splda[@]}" "$own/ind" "$ind_labels"
     enroll=$own/enroll test=$own/test score "${table1[3]}"
   fi
-  evaluate table1 "${table1[@]}"
+  evaluate table1 "${table1[@]}" "${baseline[@]}"
 fi
 
 methods=(interpolate weighted-likelihood map variational)
@@ -141,12 +139,12 @@ fi
 if at 8 "Figures 2 and 3"; then
   sharded sweep sweep-adaptation --config "$(config sweep)" "${methods[@]/#/--method=}" \
     --two-cov-model "$models/two-cov.h5" --out-of-domain "$ood" "$ood_labels" \
-    ${enroll_map:+--enroll-map "$enroll_map"} --skip-missing="$skip_missing" \
+    ${enroll_map:+--enroll-map "$enroll_map"} --skip-missing="$skip_missing" --allow-overlap="$allow_overlap" \
     "$models/${table1[1]}.h5" "$ind" "$ind_labels" "$enroll" "$test" "$trials" "$exp/sweep"
   spkrec plot-sweep --title "$title" "$exp/sweep" "$results" | tail -n 1
 fi
 
 # A run that stops early still ends with a report, of those systems that are current.
 if ((stop_stage >= 4)) && stop_stage=9 at 9 "the report"; then
-  report unadapted adapted "${table1[@]}" "${methods[@]}"
+  report unadapted adapted "${baseline[@]}" "${table1[@]}" "${methods[@]}"
 fi

@@ -5,15 +5,15 @@ import sys
 from pathlib import Path
 
 from spkrec.errors import reported
-from spkrec.evaluation.text import Table, as_text
-from spkrec.io.lists import read_utt2spk
-from spkrec.io.trials import read_key
+from spkrec.io.lists import read_labels
+from spkrec.io.trials import as_key, read_trials
+from spkrec.reporting.tables import Table, as_text
 
 PAPER_COUNTS = {
     "SWB speakers": 3114,
-    "SWB cuts": 33_039,
+    "SWB utterances": 33_039,
     "SRE speakers": 3790,
-    "SRE cuts": 36_470,
+    "SRE utterances": 36_470,
     "target trials": 7169,
     "non-target trials": 408_950,
 }
@@ -26,9 +26,9 @@ PAPER_TABLE1 = {
 
 def counts(data: Path) -> Table:
     found = []
-    for labels in (read_utt2spk(data / name / "utt2spk") for name in ("ood", "ind")):
+    for labels in (read_labels(data / name).speakers for name in ("ood", "ind")):
         found += [len(set(labels.values())), len(labels)]
-    is_target = read_key(data / "trials").values
+    is_target = as_key(read_trials(data / "trials")).is_target
     found += [is_target.sum(), (~is_target).sum()]
     rows = zip(PAPER_COUNTS.items(), found, strict=True)
     return [["", "here", "paper"]] + [[name, f"{here:,}", f"{paper:,}"] for (name, paper), here in rows]

@@ -14,10 +14,11 @@ from spkrec.errors import SpkrecError
 from spkrec.io.text import text_blocks
 
 CHANNELS = {"a": 0, "b": 1}
+BAD_CELLULAR_CALLS = ("40019", "40022", "45024")  # Kaldi's recipes leave them out for their audio
 
 
 class Side(NamedTuple):
-    """One side of a call, which is one cut."""
+    """One side of a call, which is one utterance."""
 
     speaker: str
     audio: str  # the file's name in lower case, without its suffix
@@ -88,6 +89,11 @@ def switchboard2_phase3(corpus: Corpus) -> list[Side]:
     return [side for row in corpus.rows(5, "callstat.tbl") for side in both_sides(f"sw_{row[0]}", row[3:5])]
 
 
+def cellular(corpus: Corpus) -> list[Side]:
+    rows = [row for row in corpus.rows(3, "swb_callstats.tbl") if row[0] not in BAD_CELLULAR_CALLS]
+    return [side for row in rows for side in both_sides(f"sw_{row[0]}", row[1:3])]
+
+
 def sre(speaker_list: Path, year: str) -> list[Side]:
     rows = read_rows(speaker_list, 5, commas=False)
     return [Side(row[0], stem(row[3]), channel(row[4], speaker_list)) for row in rows if row[2] == year]
@@ -114,6 +120,9 @@ SWITCHBOARD = {
     "LDC98S75": switchboard2_phase1,
     "LDC99S79": switchboard2_phase2,
     "LDC2002S06": switchboard2_phase3,
+    # That the paper used these two is our inference: without them there are about 2,500 speakers, and it has 3,114.
+    "LDC2001S13": cellular,
+    "LDC2004S07": cellular,
 }
 # Segment names recur between years, so each year's audio is looked for only in its own corpora.
 SRE = {

@@ -5,18 +5,19 @@
 #        run.sh --data DIR [OPTIONS] [EXP]
 #
 # Results go to EXP, by default exp/dac13. This recipe runs 40 jobs a stage, and asks 8G for those that hold T.
-#   --ldc DIR            a folder with each corpus, or a link to it, under its catalogue number, such as LDC97S62
-#   --speaker-list FILE  the speakers of SRE 04 to 08, from OpenSLR resource 15 (default: download it into EXP)
-#   --partial BOOL       go on although some training corpora are absent (default: false)
-#   --data DIR           instead of --ldc: ready Kaldi data directories ood (SWB), ind (SRE), enroll, test, and trials
 set -eo pipefail
 # shellcheck source=recipes/utils/options.sh
 source "$(dirname "$0")/../utils/options.sh"
-ldc='' speaker_list='' partial=false data='' stage=0 stop_stage=9
+option ldc DIR "" "a folder with each corpus, or a link to it, under its catalogue number, such as LDC97S62"
+option speaker-list FILE "" "the speakers of SRE 04 to 08, from OpenSLR resource 15 (default: download it into EXP)"
+option partial BOOL false "go on although some training corpora are absent (default: false)"
+option data DIR "" "instead of --ldc: ready Kaldi data directories ood (SWB), ind (SRE), enroll, test, and trials"
+source "$recipes/challenge/options.sh"
 parse_options "$@"
 output_folder exp/dac13
 [[ ($ldc && ! $data) || ($data && ! $ldc) ]] || die "give either --ldc or --data. See --help."
 source "$recipes/path.sh"
+lock_output_folder
 
 data=${data:-$exp/data}
 if [[ $ldc ]] && ((stage == 0)); then

@@ -13,17 +13,18 @@ import numpy as np
 import soundfile
 
 from spkrec.arrays import Array
+from spkrec.data.directory import DataDirectory
 from spkrec.errors import reported
-from spkrec.io.data_dir import write_data_dir
-from spkrec.io.files import write_bytes
+from spkrec.io.data_dir import write_data
 from spkrec.io.trials import write_trials
+from spkrec.store.files import forced, write_bytes
 
-RATE, SYLLABLE, SYLLABLES = 8000, 1024, 14  # Hz, samples, per cut
+RATE, SYLLABLE, SYLLABLES = 8000, 1024, 14  # Hz, samples, per utterance
 VOWELS = np.array([[730, 1090, 2440], [270, 2290, 3010], [300, 870, 2240], [530, 1840, 2480], [570, 840, 2410]])
 FREQUENCIES = np.fft.rfftfreq(SYLLABLE, 1 / RATE)
 MELS = np.log1p(FREQUENCIES / 700) / np.log1p(RATE / 1400)
 TILTS, RIPPLES = range(1, 4), range(4, 10)  # a channel's log gain is a sum of cosines of these orders
-# Each set's speakers, cuts for each, and the size of its channels' ripples.
+# Each set's speakers, utterances for each, and the size of its channels' ripples.
 SETS = {
     "ood": (range(100), 6, 0.03),
     "ind": (range(100, 160), 6, 0.15),
@@ -52,22 +53,23 @@ def speak(speaker: int, ripple: float, random: np.random.Generator) -> Array:
 
 def main(data: Path) -> None:
     labels = {}
-    for number, (name, (speakers, cuts, ripple)) in enumerate(SETS.items()):
+    for number, (name, (speakers, utterances, ripple)) in enumerate(SETS.items()):
         wav_scp, utt2spk = {}, {}
         for speaker in speakers:
-            for cut in range(cuts):
-                utterance = f"voice{speaker:03}-{name}{cut}"
+            for take in range(utterances):
+                utterance = f"voice{speaker:03}-{name}{take}"
                 path = data.absolute() / "wav" / f"{utterance}.wav"
                 wav_scp[utterance], utt2spk[utterance] = str(path), f"voice{speaker:03}"
                 if not path.exists():  # a new date would make the recipe start again
-                    samples = speak(speaker, ripple, np.random.default_rng([number, speaker, cut]))
+                    samples = speak(speaker, ripple, np.random.default_rng([number, speaker, take]))
                     soundfile.write(content := io.BytesIO(), samples, RATE, format="WAV")
                     write_bytes(path, content.getvalue())
-        write_data_dir(data / name, wav_scp, utt2spk)
+        write_data(data / name, DataDirectory.of_files(wav_scp, utt2spk))
         labels[name] = utt2spk
     write_trials(data / "trials", product(labels["enroll"], labels["test"]), labels["enroll"] | labels["test"])
 
 
 if __name__ == "__main__":
+    forced.set(True)  # DATA is the recipe's own
     with reported():
         main(Path(sys.argv[1]))

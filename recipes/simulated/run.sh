@@ -4,14 +4,15 @@
 # Usage: run.sh [OPTIONS] [EXP]
 #
 # This is a simulation, and not a reproduction of the paper. Results go to EXP, by default exp/simulated.
-#   --divide N           divide the dimension and the numbers of speakers by this, for a quick look (default: 1)
 set -eo pipefail
 # shellcheck source=recipes/utils/options.sh
 source "$(dirname "$0")/../utils/options.sh"
-divide=1
+option divide N 1 "divide the dimension and the numbers of speakers by this, for a quick look (default: 1)"
+source "$recipes/challenge/options.sh"
 parse_options "$@"
 output_folder exp/simulated
 source "$recipes/path.sh"
+lock_output_folder
 
 echo "These vectors are simulated. The results are not a reproduction of the paper's."
 "$python" "$recipes/simulated/simulate.py" "$divide" "$exp/data"

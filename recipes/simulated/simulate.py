@@ -11,13 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from spkrec.arrays import Array
+from spkrec.data.vectors import Vectors
 from spkrec.errors import SpkrecError, reported
-from spkrec.io.files import write_lines
 from spkrec.io.trials import write_trials
-from spkrec.io.vectors import Vectors, write_vectors
+from spkrec.io.vectors import write_vectors
+from spkrec.store.files import forced, write_lines
 
 DIM = 600
-TRAINING = {"ood": (3114, 33_039), "ind": (3790, 36_470)}  # speakers and cuts
+TRAINING = {"ood": (3114, 33_039), "ind": (3790, 36_470)}  # speakers and utterances
 EVALUATION_SPEAKERS, ENROLMENTS, TESTS, TARGETS, NONTARGETS = 430, 4267, 767, 7169, 408_950
 SPEAKER_VARIANCE, CHANNEL_VARIANCE, OWN_SPEAKER_VARIANCE, MEAN_SHIFT = 4.5, 4.5, 0.3, 0.45
 
@@ -35,7 +36,7 @@ class Domain:
         self.channels = subspace(CHANNEL_VARIANCE, dim // 6 + 1)
         self.mean = MEAN_SHIFT * random.standard_normal(dim)
 
-    def cuts(self, speakers: Array) -> Array:
+    def utterances(self, speakers: Array) -> Array:
         """A vector for each speaker number."""
         normal = self.random.standard_normal
         centres = self.mean + normal((speakers.max() + 1, len(self.voices))) @ self.voices
@@ -43,17 +44,20 @@ class Domain:
         return (vectors + normal(vectors.shape)).astype(np.float32)
 
 
-def speaker_numbers(num_speakers: int, num_cuts: int, random: np.random.Generator) -> Array:
-    """Everyone has a cut, and some have many more: the paper's counts vary by about 8 around 10."""
+def speaker_numbers(num_speakers: int, num_utterances: int, random: np.random.Generator) -> Array:
+    """Everyone has an utterance, and some have many more: the paper's counts vary by about 8 around 10."""
     shares = random.gamma(1.6, size=num_speakers)
-    return np.repeat(np.arange(num_speakers), 1 + random.multinomial(num_cuts - num_speakers, shares / shares.sum()))
+    return np.repeat(
+        np.arange(num_speakers), 1 + random.multinomial(num_utterances - num_speakers, shares / shares.sum())
+    )
 
 
 def write_set(folder: Path, group: str, speakers: Array, vectors: Array) -> dict[str, str]:
     utt2spk = {
-        f"{group}{speaker:04}-{folder.name}{cut:05}": f"{group}{speaker:04}" for cut, speaker in enumerate(speakers)
+        f"{group}{speaker:04}-{folder.name}{utterance:05}": f"{group}{speaker:04}"
+        for utterance, speaker in enumerate(speakers)
     }
-    write_vectors(folder / "vectors.h5", Vectors(folder, list(utt2spk), vectors))
+    write_vectors(folder / "vectors.h5", Vectors(list(utt2spk), vectors))
     write_lines(folder / "utt2spk", map(" ".join, utt2spk.items()))
     return utt2spk
 
@@ -65,12 +69,14 @@ def main(divide: int, data: Path) -> None:
     spectrum = SPEAKER_VARIANCE / (1 + np.arange(dim) / 4)
     shared = np.sqrt(spectrum)[:, None] * np.linalg.qr(random.standard_normal((dim, dim)))[0]
     domains = {name: Domain(shared, random) for name in TRAINING}
-    for name, (num_speakers, num_cuts) in TRAINING.items():
-        speakers = speaker_numbers(num_speakers // divide, num_cuts // divide, random)
-        write_set(data / name, name, speakers, domains[name].cuts(speakers))
+    for name, (num_speakers, num_utterances) in TRAINING.items():
+        speakers = speaker_numbers(num_speakers // divide, num_utterances // divide, random)
+        write_set(data / name, name, speakers, domains[name].utterances(speakers))
 
-    sides = [np.sort(np.arange(cuts // divide) % (EVALUATION_SPEAKERS // divide)) for cuts in (ENROLMENTS, TESTS)]
-    vectors = np.split(domains["ind"].cuts(np.concatenate(sides)), [len(sides[0])])
+    sides = [
+        np.sort(np.arange(utterances // divide) % (EVALUATION_SPEAKERS // divide)) for utterances in (ENROLMENTS, TESTS)
+    ]
+    vectors = np.split(domains["ind"].utterances(np.concatenate(sides)), [len(sides[0])])
     enroll, test = (
         write_set(data / n, "eval", s, v) for n, s, v in zip(("enroll", "test"), sides, vectors, strict=True)
     )
@@ -82,5 +88,6 @@ def main(divide: int, data: Path) -> None:
 
 
 if __name__ == "__main__":
+    forced.set(True)  # DATA is the recipe's own
     with reported():
         main(int(sys.argv[1]), Path(sys.argv[2]))

@@ -4,15 +4,15 @@
 # Usage: run.sh [OPTIONS] [EXP]
 #
 # Results go to EXP, by default exp/speechocean. The corpus is by Zhang et al. (2021), under CC BY 4.0.
-#   --corpus DIR         the unpacked corpus (default: download its 521 MB from OpenSLR into EXP)
 set -eo pipefail
 # shellcheck source=recipes/utils/options.sh
 source "$(dirname "$0")/../utils/options.sh"
 source "$recipes/speechocean/corpus.sh"
-corpus=''
+source "$recipes/challenge/options.sh"
 parse_options "$@"
 output_folder exp/speechocean
 source "$recipes/path.sh"
+lock_output_folder
 
 prepare_speechocean "$exp/data"
 run_challenge --conf "$root/conf/speechocean" --title "speechocean762, adults to children" "$exp/data"

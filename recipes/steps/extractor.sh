@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154,SC2034
+# shellcheck shell=bash disable=SC2034
 # From features to i-vectors, with the settings in $conf.
 
 # config NAME: that file of settings. One that $conf lacks is the paper's.

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash
 # Three ways to run a spkrec command through $cmd. Each logs to $exp/log/NAME.JOB.log and redoes only what is stale.
 
 # single NAME COMMAND ARGUMENT...: as one job.
@@ -58,14 +58,26 @@ launch() {
   fi
 
   # In the background, so that a signal sent to this shell alone still reaches the jobs.
-  trap 'kill "$!" 2>/dev/null; wait "$!" || true; exit 130' INT TERM HUP
-  (trap - INT && exec "${runner[@]}" "$range" "$log" "$@") &
+  if $ours; then
+    trap 'kill "$!" 2>/dev/null; wait "$!" || true; exit 130' INT TERM HUP
+  else # Kaldi's run.pl does not pass a signal on, so it gets a process group of its own, and all of that is stopped.
+    trap 'stop_group "$!"; exit 130' INT TERM HUP
+    set -m
+  fi
+  (trap - INT && exec "${runner[@]}" "$range" "$log" "$@" </dev/null) &
+  set +m
   wait "$!" || status=$?
   trap - INT TERM HUP
   if ((status)); then
     $ours || "$python" "$recipes/utils/jobs.py" "$range" "$log" || true
     exit "$status"
   fi
+}
+
+stop_group() {
+  kill -- "-$1" 2>/dev/null || true
+  wait "$1" || true
+  for _ in {1..50}; do kill -0 -- "-$1" 2>/dev/null && sleep 0.1; done || true
 }
 
 # Kaldi's runners hand each word without a space to bash as it is. So spell every odd byte as an escape.

@@ -1,7 +1,5 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash
 # A system has a name, a model in $models and scores in $scores. These train, score and compare systems.
-
-scored='' # the systems that this run has scored, or found up to date
 
 # train_plda SYSTEM ARGUMENT...
 train_plda() {
@@ -13,16 +11,12 @@ adapt_plda() {
   single "adapt-$1" adapt-plda "${@:2}" "$models/$1.h5"
 }
 
-show_choice() {
-  spkrec info "$models/$1.h5" | sed -n '/^setting chosen:/{ s/[{}"]//g; s/_/ /g; s/: / /g; s/, held out eer.*//
-    s/^setting chosen/Chosen on held-out in-domain speakers:/p; }'
-}
-
 # score SYSTEM[+VARIANT] OPTION...
 score() {
+  local model=$models/${1%+*}.h5
+  if [[ $1 == plain-cosine ]]; then model=cosine; fi
   single "score-$1" score "${@:2}" ${enroll_map:+--enroll-map "$enroll_map"} --skip-missing="$skip_missing" \
-    "$models/${1%+*}.h5" "$enroll" "$test" "$trials" "$scores/$1.h5"
-  scored+=" $1 "
+    --allow-overlap="$allow_overlap" "$model" "$enroll" "$test" "$trials" "$scores/$1.h5"
 }
 
 # evaluate NAME SYSTEM...: a table and a DET plot in $results.
@@ -32,20 +26,33 @@ evaluate() {
   compare --bootstrap 0 --tsv "$name.tsv" --det "$name.png" --det "$name.pdf" -- "$@" >/dev/null
 }
 
-# Whatever changes the data or the settings changes stage 4. So a file that is older than its scores may be stale.
-is_current() {
-  [[ -f $1 && ! $1 -ot $scores/unadapted.h5 && ! $1 -ot $scores/adapted.h5 ]]
+# Whatever changes the data or the settings also changes the scores of stage 4, so their content stands for all inputs.
+inputs_now() {
+  spkrec info --fingerprint "$scores/unadapted.h5"
+  spkrec info --fingerprint "$scores/adapted.h5"
 }
 
-# report UNADAPTED ADAPTED SYSTEM...: the closing table, with intervals, and the HTML page.
+note_inputs() {
+  if [[ -f $scores/adapted.h5 && ! -f $scores/inputs ]]; then inputs_now >"$scores/inputs"; fi
+}
+
+# A report must not mix in the results of earlier inputs.
+drop_stale_results() {
+  local now
+  now=$(inputs_now)
+  if [[ -f $scores/inputs && $(<"$scores/inputs") != "$now" ]]; then
+    rm -f "$scores"/{[1-4]-*,interpolate,weighted-likelihood,map,variational,system,plain-cosine}.h5 \
+      "$results"/{table1,methods,tutorial,vectors,figure2,figure3,figure3-*}.{tsv,png,pdf}
+  fi
+  echo "$now" >"$scores/inputs"
+}
+
+# report SYSTEM...: the closing table, with intervals, and the HTML page, of those systems that have scores.
 report() {
-  local systems=("$1" "$2") system file
-  [[ -f $scores/$2.h5 ]] || die "$scores has no scores to report. Run from --stage 4 or earlier."
-  for system in "${@:3}"; do
-    if [[ $scored == *" $system "* ]] || is_current "$scores/$system.h5"; then systems+=("$system"); fi
-  done
-  for file in "$results"/{table1,methods,tutorial,vectors,figure2,figure3,figure3-*}.{tsv,png,pdf}; do
-    is_current "$file" || rm -f "$file"
+  local systems=() system
+  [[ -f $scores/adapted.h5 ]] || die "$scores has no scores to report. Run from --stage 4 or earlier."
+  for system; do
+    if [[ -f $scores/$system.h5 ]]; then systems+=("$system"); fi
   done
   local options=(--no-thresholds --tsv "$results/results.tsv" --report "$results/report.html") labels
   for labels in "${data[2]}/utt2spk" "${data[3]}/utt2spk"; do

@@ -4,6 +4,7 @@ Run as `jobs.py JOB=1:N LOG`, it reports the failures among the logs of any runn
 """
 
 import argparse
+import math
 import os
 import re
 import shlex
@@ -54,14 +55,17 @@ class Job:
         with self.log.open(errors="replace") as log:
             return "".join(deque(log, TAIL_LINES))
 
+    def ended(self) -> bool:
+        return "\n# Ended (code " in self.tail()
+
     def succeeded(self) -> bool:
         return bool(SUCCESS.search(self.tail()))
 
 
 def megabytes(text: str) -> int:
-    if not (match := re.fullmatch(r"(\d+\.?\d*) ?([MGT])B?", text.upper())):
+    if not (match := re.fullmatch(r"(\d+\.?\d*) ?(?:([KMGT])B?)?", text.upper())):
         raise argparse.ArgumentTypeError(f"{text!r} is not a size. Write it like 500M or 4G.")
-    return int(float(match[1]) * 1024 ** "MGT".index(match[2]))
+    return math.ceil(float(match[1]) * 1024.0 ** ("KMGT".index(match[2] or "M") - 1))  # as in Slurm, M by default
 
 
 def count(text: str) -> int:

@@ -24,7 +24,7 @@ use_venv() {
   if [[ ! $marker -nt $root/pyproject.toml ]]; then
     echo "Installing spkrec and its libraries into $venv (once)" >&2
     "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --editable "$root${1:+[$1]}" ||
-      die "pip could not install spkrec. Mend what it reports above, and run this again."
+      die "pip could not install spkrec. Correct what it reports above, and run this again."
     touch "$marker"
   fi
   PATH=$venv/bin:$PATH

@@ -3,8 +3,6 @@
 Each is a function from a model and in-domain statistics to a model. Alpha is always the in-domain weight.
 """
 
-import logging
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -13,6 +11,7 @@ import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.backend import plda
+from spkrec.backend.methods import find_method
 from spkrec.backend.model import Backend
 from spkrec.backend.plda import Plda
 from spkrec.backend.speakers import UNLABELLED, Labelled, SpeakerStats, speaker_stats
@@ -31,25 +30,21 @@ class Task:
     model: Backend
     in_domain: SpeakerStats  # after the model's chain, about its mean
     out_of_domain: SpeakerStats | None = None
-    num_iters: int = 10
+    num_iters: int | None = None
 
     @cached_property
-    def pseudo_cuts(self) -> int:
-        """One cut's worth of the old within-class covariance, if the new data alone would make it singular."""
+    def pseudo_utterances(self) -> int:
+        """One utterance's worth of the old within-class covariance, if the new data alone would make it singular."""
         return int(plda.within_is_singular(self.in_domain, self.model.within_cov))
 
     @cached_property
     def in_domain_model(self) -> Plda:
         rank = min(self.model.rank, self.in_domain.num_speakers)
-        return plda.train(self.in_domain, rank, self.num_iters, self.model.within_cov, self.pseudo_cuts)
-
-    @cached_property
-    def start(self) -> Plda:
-        return Plda.from_covs(self.model.across_cov, self.model.within_cov, self.model.rank)
+        return plda.train(self.in_domain, rank, self.num_iters, self.model.within_cov, self.pseudo_utterances)
 
     def capped(self, weight: float) -> float:
-        """`weight`, but leaving room for the pseudo-cuts."""
-        return min(weight, self.in_domain.num_cuts / (self.in_domain.num_cuts + self.pseudo_cuts))
+        """`weight`, but leaving room for the pseudo-utterances."""
+        return min(weight, self.in_domain.num_utterances / (self.in_domain.num_utterances + self.pseudo_utterances))
 
     def mixed(self, across_cov: Array, within_cov: Array, alpha: Alpha) -> tuple[Array, Array]:
         return (
@@ -57,26 +52,29 @@ class Task:
             alpha.within * within_cov + (1 - alpha.within) * self.model.within_cov,
         )
 
+    def interpolated(self, alpha: Alpha) -> tuple[Array, Array]:
+        """The mix of the two domains' models. It is right at both ends of alpha, so the EM methods start from it."""
+        return self.mixed(self.in_domain_model.across_cov, self.in_domain_model.within_cov, alpha)
+
 
 def interpolate(task: Task, alpha: Alpha) -> Backend:
     """Section 3.4: train a model in the new domain, and mix the covariances. The ranks add."""
-    fitted = task.in_domain_model
-    across_cov, within_cov = task.mixed(fitted.across_cov, fitted.within_cov, alpha)
-    rank = (alpha.across < 1) * task.model.rank + (alpha.across > 0) * fitted.loadings.shape[1]
+    across_cov, within_cov = task.interpolated(alpha)
+    rank = (alpha.across < 1) * task.model.rank + (alpha.across > 0) * task.in_domain_model.loadings.shape[1]
     return replace(task.model, across_cov=across_cov, within_cov=within_cov, rank=min(int(rank), len(within_cov)))
 
 
 def approximate_map(task: Task, alpha: Alpha) -> Backend:
-    """Section 3.2, equation 4: take each speaker's mean as observed. One pass, and biased when cuts are few."""
+    """Section 3.2, equation 4: take each speaker's mean as observed. One pass, and biased when utterances are few."""
     stats, alpha = task.in_domain, alpha._replace(within=task.capped(alpha.within))
-    across_cov, within_cov = task.mixed(stats.mean_scatter(), stats.within_scatter() / stats.num_cuts, alpha)
+    across_cov, within_cov = task.mixed(stats.mean_scatter(), stats.within_scatter() / stats.num_utterances, alpha)
     return replace(task.model, across_cov=across_cov, within_cov=within_cov)
 
 
 def variational(task: Task, alpha: Alpha) -> Backend:
     """Section 3.1: variational Bayes with Wishart priors whose means are the old precisions.
 
-    With prior counts M (1 - alpha) / alpha and N (1 - alpha) / alpha, a sweep is a two-covariance EM step mixed
+    With prior counts M (1 - alpha) / alpha and N (1 - alpha) / alpha, an iteration is a two-covariance EM step mixed
     with the old model. That holds even where the prior is improper, as it is with fewer speakers than dimensions.
     The mean is held: `recenter` has placed it already.
     """
@@ -84,21 +82,22 @@ def variational(task: Task, alpha: Alpha) -> Backend:
     # A trace of the within-class covariance keeps the Cholesky factor defined as Gamma turns singular.
     ridge = 1e-10 * old.within_cov
     priors = [
-        (alpha.across, stats.num_speakers / stats.num_cuts, old.across_cov + ridge),
+        (alpha.across, stats.num_speakers / stats.num_utterances, old.across_cov + ridge),
         (alpha.within, 1, old.within_cov),
     ]
 
     def step(model: Plda) -> tuple[Plda, float]:
-        accumulator = plda.accumulate(model, stats, 1 / stats.num_cuts)
+        accumulator = plda.accumulate(model, stats, 1 / stats.num_utterances)
         objective = accumulator.log_likelihood
-        if plda.log.isEnabledFor(logging.INFO):  # searches discard the objective, and it is not cheap
-            for (weight, count, prior), cov in zip(priors, (model.across_cov, model.within_cov), strict=True):
-                objective -= count * (1 - weight) / weight * plda.divergence(prior, cov) if weight else 0
-        model = plda.update_two_cov(model, accumulator)
-        across_cov, within_cov = task.mixed(model.across_cov, model.within_cov, alpha)
-        return Plda(np.linalg.cholesky(across_cov + ridge), within_cov), objective
+        for (weight, count, prior), cov in zip(priors, (model.across_cov, model.within_cov), strict=True):
+            objective -= count * (1 - weight) / weight * plda.divergence(prior, cov) if weight else 0
+        model = plda.update_without_regression(model, accumulator)
+        return from_covs(*task.mixed(model.across_cov, model.within_cov, alpha)), objective
 
-    model = plda.iterate(step, Plda(np.linalg.cholesky(old.across_cov + ridge), old.within_cov), task.num_iters)
+    def from_covs(across_cov: Array, within_cov: Array) -> Plda:
+        return Plda(np.linalg.cholesky(across_cov + ridge), within_cov)
+
+    model = plda.iterate(step, from_covs(*task.interpolated(alpha)), task.num_iters)
     return replace(old, across_cov=model.across_cov, within_cov=model.within_cov)
 
 
@@ -106,49 +105,42 @@ def weighted_likelihood(task: Task, alpha: Alpha) -> Backend:
     """Section 3.3, equation 5: EM on both domains, each speaker weighted by its domain's alpha / N."""
     inside, outside, weight = task.in_domain, task.out_of_domain, task.capped(alpha.within)
     assert outside is not None
-    # Only where the old domain is also too small does Lambda need holding up, and then the old model does that.
+    # If the old domain is also too small to give a full Lambda, the old model's Lambda serves as a prior.
     dim = task.model.chain.dim
-    share = (1 - weight) * dim / (dim + outside.num_cuts) * plda.within_is_singular(outside, task.model.within_cov)
+    share = (
+        (1 - weight) * dim / (dim + outside.num_utterances) * plda.within_is_singular(outside, task.model.within_cov)
+    )
 
     def step(model: Plda) -> tuple[Plda, float]:
-        accumulator = plda.accumulate(model, inside, weight / inside.num_cuts)
-        accumulator += plda.accumulate(model, outside, (1 - weight) / outside.num_cuts)
+        accumulator = plda.accumulate(model, inside, weight / inside.num_utterances)
+        accumulator += plda.accumulate(model, outside, (1 - weight) / outside.num_utterances)
         return plda.with_prior(model, plda.update(accumulator), accumulator, task.model.within_cov, share)
 
-    model = plda.iterate(step, task.start, task.num_iters)
+    start = Plda.from_covs(*task.interpolated(Alpha(weight, weight)), task.model.rank)
+    model = plda.iterate(step, start, task.num_iters)
     return replace(task.model, across_cov=model.across_cov, within_cov=model.within_cov)
 
 
-Method = Callable[[Task, Alpha], Backend]
-METHODS: dict[str, Method] = {
-    "interpolate": interpolate,
-    "weighted-likelihood": weighted_likelihood,
-    "map": approximate_map,
-    "variational": variational,
-}
-
-
 def require_suitable(model: Backend, method: str, has_out_of_domain: bool) -> None:
+    declared = find_method(method)
     if model.scoring == "cosine" and method != "recenter":
-        raise SpkrecError("a cosine model has no covariances to adapt. Use --method recenter, or train a PLDA model.")
-    if method in ("map", "variational") and model.rank < model.chain.dim:
+        raise SpkrecError("a cosine model has no covariances to adapt. Use `method` recenter, or train a PLDA model.")
+    if declared.needs_full_rank and model.rank < model.chain.dim:
         raise SpkrecError(
-            f"--method {method} needs a full-rank model, and this has rank {model.rank} of {model.chain.dim}. "
-            "Train one with 'train-plda --model two-cov', or use --method interpolate."
+            f"`method` {method} needs a full-rank model, and this one has rank {model.rank} of {model.chain.dim}. "
+            "Train a two-cov model, or use `method` interpolate."
         )
-    if method == "weighted-likelihood" and not has_out_of_domain:
-        raise SpkrecError("weighted-likelihood retrains on the old vectors. Add --out-of-domain VECTORS UTT2SPK.")
+    if "out_of_domain" in declared.settings and not has_out_of_domain:
+        raise SpkrecError(f"{method} trains again on the old vectors. Give them and their labels as `out_of_domain`.")
 
 
 def adapt(task: Task, method: str, alpha: Alpha) -> Backend:
-    """Apply a method by name. Alpha 0 is the model as it was."""
-    require_suitable(task.model, method, task.out_of_domain is not None)
-    if method == "weighted-likelihood" and alpha.across != alpha.within:
-        raise SpkrecError("weighted-likelihood has one alpha. Drop --alpha-within, or use --method interpolate.")
-    return METHODS[method](task, alpha) if any(alpha) else task.model
+    """Apply a method by name. Alpha 0 gives the model as it was."""
+    return find_method(method).function(task, alpha) if any(alpha) else task.model
 
 
 def out_of_domain_stats(model: Backend, data: Labelled) -> SpeakerStats:
     """The old domain's statistics as training saw them: centred on their own mean, with the model's whitening."""
-    center = data.vectors.mean(axis=0, dtype=np.float64, where=(data.speakers != UNLABELLED)[:, None])
+    vectors = model.chain.prepare(data.vectors)
+    center = vectors.mean(axis=0, dtype=np.float64, where=(data.speakers != UNLABELLED)[:, None])
     return speaker_stats(data, replace(model, chain=replace(model.chain, center=center)).centred)

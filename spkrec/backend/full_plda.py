@@ -32,37 +32,37 @@ def initialise(stats: SpeakerStats, rank: int, session_rank: int) -> FullPlda:
     values, axes = np.linalg.eigh(within_cov)
     session_loadings = (axes * np.sqrt(values.clip(0) / 2))[:, ::-1][:, :session_rank]
     noise = np.diag(within_cov) - (session_loadings**2).sum(axis=1)
-    variances = np.diag(stats.scatter) / stats.num_cuts
+    variances = np.diag(stats.scatter) / stats.num_utterances
     within_cov = _model(np.empty(0), session_loadings, noise, variances).within_cov
-    return _model(Plda.from_covs(stats.mean_scatter(), within_cov, rank).loadings, session_loadings, noise, variances)
+    return _model(plda.first_estimate(stats, within_cov, rank).loadings, session_loadings, noise, variances)
 
 
 def update(model: FullPlda, accumulator: PldaAccumulator) -> FullPlda:
     """The joint M-step for [F G] and the noise, then minimum divergence for both."""
     loadings, session_loadings = model.loadings, model.session_loadings
-    scatter, cross, cuts = accumulator.scatter, accumulator.cross_moment, accumulator.cuts
+    scatter, cross, utterances = accumulator.scatter, accumulator.cross_moment, accumulator.utterances
     # Given h, z ~ N(gain (x - F h), session_cov).
     scaled = session_loadings.T / model.noise
     session_cov = np.linalg.inv(np.eye(len(scaled)) + scaled @ session_loadings)
     gain = session_cov @ scaled
     x_z = (scatter - cross @ loadings.T) @ gain.T
-    h_z = (cross.T - accumulator.cut_moment @ loadings.T) @ gain.T
-    z_z = cuts * session_cov + gain @ accumulator.residual_scatter(loadings) @ gain.T
+    h_z = (cross.T - accumulator.utterance_moment @ loadings.T) @ gain.T
+    z_z = utterances * session_cov + gain @ accumulator.residual_scatter(loadings) @ gain.T
 
     crosses = np.hstack([cross, x_z])
-    both = np.linalg.solve(np.block([[accumulator.cut_moment, h_z], [h_z.T, z_z]]), crosses.T).T
+    both = np.linalg.solve(np.block([[accumulator.utterance_moment, h_z], [h_z.T, z_z]]), crosses.T).T
     loadings, session_loadings = np.hsplit(both, [loadings.shape[1]])
     return _model(
         loadings @ np.linalg.cholesky(accumulator.speaker_moment / accumulator.speakers),
-        session_loadings @ np.linalg.cholesky(z_z / cuts),
-        (np.diag(scatter) - (both * crosses).sum(axis=1)) / cuts,
-        np.diag(scatter) / cuts,
+        session_loadings @ np.linalg.cholesky(z_z / utterances),
+        (np.diag(scatter) - (both * crosses).sum(axis=1)) / utterances,
+        np.diag(scatter) / utterances,
     )
 
 
-def train(stats: SpeakerStats, rank: int, session_rank: int, num_iters: int) -> FullPlda:
+def train(stats: SpeakerStats, rank: int, session_rank: int, num_iters: int | None) -> FullPlda:
     def step(model: FullPlda) -> tuple[FullPlda, float]:
-        accumulator = plda.accumulate(model, stats, 1 / stats.num_cuts)
+        accumulator = plda.accumulate(model, stats, 1 / stats.num_utterances)
         return update(model, accumulator), accumulator.log_likelihood
 
     return plda.iterate(step, initialise(stats, rank, session_rank), num_iters)

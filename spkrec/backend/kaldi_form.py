@@ -1,6 +1,6 @@
 """A back end as Kaldi keeps it: a mean, an LDA matrix, and a PLDA in its diagonal basis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,9 +19,14 @@ class KaldiPlda:
 
 
 def from_kaldi(
-    plda: KaldiPlda, mean: Array | None, lda: Array | None, length_norm: bool = True, scoring: Scoring = "kaldi"
+    plda: KaldiPlda,
+    mean: Array | None,
+    lda: Array | None,
+    length_norm: bool = True,
+    scoring: Scoring = "kaldi",
+    length_norm_first: bool = False,
 ) -> Backend:
-    """`lda` is affine if it has one column more than `mean` has entries."""
+    """`lda` is affine if it has one column more than `mean` has entries. Without a mean, see `as_affine`."""
     dim = len(plda.psi)
     lda = np.eye(dim) if lda is None else np.atleast_2d(lda)
     mean = np.zeros(lda.shape[1]) if mean is None else mean
@@ -30,20 +35,30 @@ def from_kaldi(
     if mean.ndim != 1 or len(lda) != dim or lda.shape[1] - len(mean) not in (0, 1):
         raise SpkrecError(
             f"a mean of shape {mean.shape} and a transform of shape {lda.shape} do not lead to the PLDA's {dim} "
-            "dimensions. Give the --mean and --transform that it was trained with."
+            "dimensions. Give the `mean` and `transform` that it was trained with."
         )
     projection, offset = lda[:, : len(mean)], lda[:, len(mean) :].sum(axis=1)
     if min(np.linalg.matrix_rank(projection), np.linalg.matrix_rank(plda.transform)) < dim or plda.psi.min() < -1e-6:
         raise SpkrecError("a transform is singular, or a variance negative. Train the model again.")
     restore = np.linalg.inv(plda.transform)
     return Backend(
-        Chain(mean - np.linalg.lstsq(projection, offset)[0], projection, length_norm),
+        Chain(mean - np.linalg.lstsq(projection, offset)[0], projection, length_norm, length_norm_first),
         plda.mean,
         symmetric((restore * plda.psi.clip(0)) @ restore.T),
         restore @ restore.T,
         rank=dim,
         scoring=scoring,
     )
+
+
+def as_affine(model: Backend) -> Backend:
+    """Read the last column of the projection as an offset.
+
+    Kaldi's file does not say whether a transform is affine. It is, if the vectors have one dimension less than it.
+    """
+    projection, offset = model.chain.projection[:, :-1], model.chain.projection[:, -1]
+    chain = replace(model.chain, center=-np.linalg.lstsq(projection, offset)[0], projection=projection)
+    return replace(model, chain=chain)
 
 
 def to_kaldi(model: Backend) -> KaldiPlda:

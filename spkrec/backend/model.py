@@ -18,15 +18,22 @@ class Chain:
     center: Array  # (D,)
     projection: Array  # (d, D)
     length_norm: bool = True
+    length_norm_first: bool = False  # also scale the input to length sqrt(D), as Kaldi's sre10 recipe does
 
     @property
     def dim(self) -> int:
         return len(self.projection)
 
+    def prepare(self, vectors: Array) -> Array:
+        """The input vectors as they are when the centre is subtracted."""
+        if not self.length_norm_first:
+            return vectors
+        return scale_to(vectors.astype(np.result_type(vectors, np.float32)), vectors.shape[1] ** 0.5)
+
     def apply(self, vectors: Array) -> Array:
         """(N, D) to (N, d), in the precision of `vectors`."""
         dtype = np.result_type(vectors, np.float32)
-        result = (vectors - self.center.astype(dtype)) @ self.projection.T.astype(dtype)
+        result = (self.prepare(vectors) - self.center.astype(dtype)) @ self.projection.T.astype(dtype)
         return scale_to(result, self.dim**0.5) if self.length_norm else result
 
     @cached_property
@@ -49,7 +56,7 @@ class Chain:
 
 @dataclass(frozen=True)
 class Backend:
-    """After the chain, a speaker's centre is N(mean, across_cov) and each cut is N(centre, within_cov).
+    """After the chain, a speaker's centre is N(mean, across_cov) and each utterance is N(centre, within_cov).
 
     The covariances are kept as estimated and shrunk only for scoring, so adaptation can choose the amount afresh.
     `scoring` is the exact likelihood ratio, the cosine, or the ratio after Kaldi's second length normalisation.

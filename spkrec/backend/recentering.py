@@ -1,20 +1,20 @@
 """Centring a model on a new domain, without letting a few speakers' mean displace a better estimate."""
 
-import logging
 from dataclasses import replace
 
 import numpy as np
 
-from spkrec.arrays import Array
+from spkrec.arrays import Array, checked_vectors
 from spkrec.backend.model import Backend
 from spkrec.backend.scoring import Scorer
 from spkrec.backend.speakers import UNLABELLED, Labelled, mean_and_cov
+from spkrec.logs import TrainerLog
 
-log = logging.getLogger(__name__)
+log = TrainerLog(__name__)
 
 SIGNIFICANCE = 3  # standard deviations
 SAMPLE_VECTORS = 1000
-ASSUMED_CUTS = 20  # per speaker, where no label says; too high a figure only makes the move smaller
+ASSUMED_UTTERANCES = 20  # per speaker, where no label says; too high a figure only makes the move smaller
 
 
 def recenter(model: Backend, data: Labelled) -> Backend:
@@ -24,7 +24,7 @@ def recenter(model: Backend, data: Labelled) -> Backend:
     that sampling explains (James and Stein), and ignored if sampling could explain all of it.
     """
     chain, count = model.chain, len(data.vectors)
-    mean, cov = mean_and_cov(data.vectors)
+    mean, cov = mean_and_cov(checked_vectors(data.vectors, len(chain.center)), transform=chain.prepare)
     shift = mean - chain.center
     observed = float(np.sum((chain.projection @ shift) ** 2))
     variance = float(np.vdot(chain.projection @ cov, chain.projection))
@@ -38,8 +38,8 @@ def recenter(model: Backend, data: Labelled) -> Backend:
     expected, spread = np.trace(sampling_cov), np.sqrt(2 * np.vdot(sampling_cov, sampling_cov))
     if same_speaker == 1 or variance <= 0 or observed <= expected + SIGNIFICANCE * spread:
         log.info(
-            "kept the model's centre: these %d vectors weigh as about %.0f speakers, too few to improve on it. "
-            "More speakers, or labels for all, would settle it.",
+            "kept the model's centre: these %d vectors seem to come from about %.0f speakers, which is too few to "
+            "give a better one. Add more speakers, or label all of them.",
             *(count, 1 / same_speaker),
         )
         return model
@@ -55,8 +55,8 @@ def _moved(model: Backend, shift: Array) -> Backend:
 def _chance_of_same_speaker(centred_model: Backend, data: Labelled) -> float:
     """That two vectors drawn from `data` share a speaker: the reciprocal of the effective number of speakers."""
     known = data.speakers[data.speakers != UNLABELLED]
-    cuts = np.sum(np.bincount(known) ** 2) / len(known) if len(known) else ASSUMED_CUTS
-    chance = min(1.0, float(cuts / len(data.vectors)))
+    utterances = np.sum(np.bincount(known) ** 2) / len(known) if len(known) else ASSUMED_UTTERANCES
+    chance = min(1.0, float(utterances / len(data.vectors)))
     if len(known) == len(data.vectors):
         return chance
     # Scores reveal a few very talkative speakers, but are unreliable in a new domain, so they may only add caution.

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spkrec.arrays import Array, diagonalise, spans
+from spkrec.arrays import Array, checked_vectors, diagonalise, spans, unit_length
 from spkrec.backend.model import Backend, scale_to
 from spkrec.errors import SpkrecError
 from spkrec.resources import parallel_for, parallel_map
@@ -24,12 +24,12 @@ DENSE_RATIO = 25  # one gathered dot product costs about this many entries of a 
 
 @dataclass(frozen=True)
 class ScoreTable:
-    """Every enrolment against every test vector, held in factors and evaluated only where asked."""
+    """The scores of every enrolment against every test vector. They are computed only when asked for."""
 
     left: Array  # (enrolments, d)
     right: Array  # (tests, d)
     enroll_terms: Array  # (enrolments,)
-    test_terms: Array  # (distinct cut counts, tests)
+    test_terms: Array  # (distinct utterance counts, tests)
     count_index: Array  # (enrolments,): the row of test_terms for each
 
     def matrix(self, rows: Array | slice = slice(None), columns: Array | slice = slice(None)) -> Array:
@@ -66,7 +66,7 @@ def enrolments(model: Backend, vectors: Array, groups: Sequence[Array] | None) -
         return model.centred(vectors), np.ones(len(vectors), int)
     counts = np.array([len(rows) for rows in groups])
     if model.scoring == "kaldi":  # Kaldi's recipes average before the chain
-        return model.centred(np.array([vectors[rows].mean(axis=0) for rows in groups])), counts
+        return model.centred(np.array([model.chain.prepare(vectors[rows]).mean(axis=0) for rows in groups])), counts
     centred = model.centred(vectors)
     return np.array([centred[rows].mean(axis=0) for rows in groups]), counts
 
@@ -81,15 +81,22 @@ class Scorer:
             kept = self.psi > 1e-12 * self.psi[0]
             self.psi, self.basis = self.psi[kept], self.basis[kept]
 
-    def table(self, enroll: Array, test: Array, groups: Sequence[Array] | None = None) -> ScoreTable:
-        """Prepare to score input vectors. Each of `groups` lists the rows of `enroll` that make one enrolment."""
+    def table(
+        self, enroll: Array, test: Array, groups: Sequence[Array] | None = None, counts: Array | None = None
+    ) -> ScoreTable:
+        """Prepare to score input vectors. Each of `groups` lists the rows of `enroll` that make one enrolment.
+
+        If the rows of `enroll` are means already, `counts` says how many utterances each one stands for.
+        """
+        enroll, test = (checked_vectors(side, len(self.model.chain.center)) for side in (enroll, test))
         if groups is None:
-            return self._table(self._project(enroll), np.ones(len(enroll), int), self._project(test))
+            counts = np.ones(len(enroll), int) if counts is None else counts
+            return self._table(self._project(enroll), counts, self._project(test))
         means, counts = enrolments(self.model, enroll.astype(np.float64), groups)
         return self._table(means @ self.basis.T, counts, self._project(test))
 
     def table_of_centred(self, enroll: Array, counts: Array, test: Array) -> ScoreTable:
-        """`table` for what `enrolments` and `Backend.centred` return, which a search over one chain keeps."""
+        """Like `table`, for vectors that `enrolments` and `Backend.centred` have already put through the chain."""
         basis = self.basis.T.astype(enroll.dtype)
         means = enroll @ basis
         return self._table(means, counts, means.copy() if test is enroll else test @ basis)
@@ -121,6 +128,13 @@ class Scorer:
         test_weights = (joint - psi / (1 + psi)) / 2
         test_terms = np.hstack([test_weights @ (tests[block] ** 2).T for block in spans(len(tests), BLOCK_VECTORS)])
         return ScoreTable(means, tests, enroll_terms, test_terms, index)
+
+
+def cosine_table(enroll: Array, test: Array, groups: Sequence[Array] | None = None) -> ScoreTable:
+    """The plain cosine. An enrolment of several utterances is the mean of their unit vectors."""
+    left, right = (unit_length(side.astype(np.float64)) for side in (enroll, test))
+    left = left if groups is None else unit_length(np.array([left[rows].mean(axis=0) for rows in groups]))
+    return ScoreTable(left, right, np.zeros(len(left)), np.zeros((1, len(right))), np.zeros(len(left), int))
 
 
 def cohort_moments(against_cohort: ScoreTable, top: int | None = None) -> Array:

@@ -1,12 +1,13 @@
 """Labelled vectors, and the statistics to which every trainer reduces them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from spkrec.arrays import Array, spans
+from spkrec.errors import SpkrecError
 from spkrec.resources import parallel_map
 
 BLOCK_VECTORS = 4096
@@ -19,33 +20,53 @@ class Labelled:
 
     vectors: Array
     speakers: Array  # (N,) integers; UNLABELLED where unknown
+    sessions: Array | None = None  # (N,) integers; None if every utterance is a session of its own
+
+    def __post_init__(self) -> None:
+        for name in ("vectors", "speakers"):
+            object.__setattr__(self, name, np.asarray(getattr(self, name)))
+        fits = self.speakers.shape == self.vectors.shape[:1] and self.speakers.dtype.kind in "iu"
+        if not fits or self.speakers.min(initial=0) < UNLABELLED:
+            raise SpkrecError(
+                f"vectors of shape {self.vectors.shape} need one speaker number each, from 0, or -1 for no label. "
+                f"The labels are {self.speakers.dtype} of shape {self.speakers.shape}."
+            )
+
+    @property
+    def session_numbers(self) -> Array:
+        return np.arange(len(self.speakers)) if self.sessions is None else self.sessions
+
+    def sessions_per_speaker(self) -> Array:
+        """How many sessions each speaker number has."""
+        known = self.speakers != UNLABELLED
+        return np.bincount(np.unique([self.speakers[known], self.session_numbers[known]], axis=1)[0])
 
     @property
     def speaker_numbers(self) -> Array:
         return np.unique(self.speakers[self.speakers != UNLABELLED])
 
     def only(self, speakers: Array) -> "Labelled":
-        return Labelled(self.vectors, np.where(np.isin(self.speakers, speakers), self.speakers, UNLABELLED))
+        return replace(self, speakers=np.where(np.isin(self.speakers, speakers), self.speakers, UNLABELLED))
 
 
 @dataclass(frozen=True)
 class SpeakerStats:
     counts: Array  # n_i, (M,)
     speaker_sums: Array  # f_i, (M, D)
-    scatter: Array  # S, the sum of x x' over all cuts, (D, D)
+    scatter: Array  # S, the sum of x x' over all utterances, (D, D)
 
     @property
     def num_speakers(self) -> int:
         return len(self.counts)
 
     @property
-    def num_cuts(self) -> int:
+    def num_utterances(self) -> int:
         return int(self.counts.sum())
 
     @property
     def within_dof(self) -> int:
         """N - M, the most dimensions in which the speakers can be seen to vary."""
-        return self.num_cuts - self.num_speakers
+        return self.num_utterances - self.num_speakers
 
     @cached_property
     def between_scatter(self) -> Array:
@@ -73,7 +94,7 @@ def speaker_stats(data: Labelled, transform: Callable[[Array], Array]) -> Speake
     def reduce(block: slice) -> tuple[Array, Array, Array]:
         vectors = transform(data.vectors[rows[block]])
         present, starts = np.unique(speakers[block], return_index=True)
-        sums = np.array([cuts.sum(axis=0, dtype=np.float64) for cuts in np.split(vectors, starts[1:])])
+        sums = np.array([utterances.sum(axis=0, dtype=np.float64) for utterances in np.split(vectors, starts[1:])])
         return present, sums, vectors.T @ vectors
 
     dim = transform(data.vectors[:1]).shape[1]

@@ -48,7 +48,7 @@ def plan(methods: Sequence[str], sizes: Sequence[int], available: int, draws: in
 class Sweep:
     """The data of a sweep, put through each model's chain once.
 
-    As in the paper, all in-domain vectors serve, unlabelled, for centring; only the labels are rationed.
+    As in the paper, all in-domain vectors serve, unlabelled, for centring; only the labels are limited.
     """
 
     def __init__(
@@ -58,7 +58,7 @@ class Sweep:
         evaluation: Evaluation,
         out_of_domain: Labelled | None,
         alphas: Sequence[float],
-        num_iters: int = 10,
+        num_iters: int | None = None,
         seed: int = 0,
     ) -> None:
         self.in_domain, self.evaluation = in_domain, evaluation
@@ -76,10 +76,13 @@ class Sweep:
         self.systems = {method: prepared[id(model)] for method, model in models.items()}
 
     def run(self, cell: Cell) -> list[Result]:
-        _, enroll, test = self.systems[cell.method]
+        start, enroll, test = self.systems[cell.method]
         results = []
         for alpha, model in self._models(cell):
-            table = Scorer(model).table_of_centred(*enroll, test)
+            if model.chain is start.chain:
+                table = Scorer(model).table_of_centred(*enroll, test)
+            else:  # the automatic choice may give up the centre or the whitening
+                table = Scorer(model).table(self.evaluation.enroll, self.evaluation.test, self.evaluation.groups)
             scores = table.at(self.evaluation.enroll_rows, self.evaluation.test_rows)
             results.append(Result(*cell, alpha, Detection(scores, self.evaluation.is_target).eer))
         return results
@@ -97,7 +100,7 @@ class Sweep:
         task = Task(model, speaker_stats(drawn, model.centred), self.out_of_domain, self.num_iters)
         if cell.kind == "in-domain":
             rank = None if model.rank == model.chain.dim else min(model.rank, cell.num_speakers)
-            fitted = plda.train(task.in_domain, rank, self.num_iters, model.within_cov, task.pseudo_cuts)
+            fitted = plda.train(task.in_domain, rank, self.num_iters, model.within_cov, task.pseudo_utterances)
             yield 1.0, replace(model, across_cov=fitted.across_cov, within_cov=fitted.within_cov)
         else:
             for alpha in self.alphas:

@@ -1,14 +1,13 @@
 """Fitting the chain: the space that the data spans, whitening, LDA and WCCN."""
 
-import logging
-
 import numpy as np
 
 from spkrec.arrays import Array, diagonalise, inverse_cholesky, positive_definite
 from spkrec.backend.speakers import SpeakerStats
 from spkrec.errors import SpkrecError
+from spkrec.logs import TrainerLog
 
-log = logging.getLogger(__name__)
+log = TrainerLog(__name__)
 
 SINGULAR = 1e-6  # a share of variance below this is float32 rounding
 
@@ -59,4 +58,4 @@ def lda(stats: SpeakerStats, dim: int) -> Array:
 
 def wccn(stats: SpeakerStats) -> Array:
     """Within-class covariance normalisation: the map that makes that covariance I."""
-    return inverse_cholesky(regularised(stats.within_scatter() / stats.num_cuts, stats.within_dof, "WCCN"))
+    return inverse_cholesky(regularised(stats.within_scatter() / stats.num_utterances, stats.within_dof, "WCCN"))

@@ -1,68 +1,88 @@
 """Training and adaptation that choose their own shrinkage and alpha on held-out speakers."""
 
-import logging
 from dataclasses import replace
 from functools import cache
 
-from spkrec.arrays import Array
+import numpy as np
+
+from spkrec.arrays import Array, checked_vectors
 from spkrec.backend import adaptation
 from spkrec.backend.adaptation import Alpha, Task
+from spkrec.backend.methods import find_method
 from spkrec.backend.model import Backend
 from spkrec.backend.speakers import Labelled, SpeakerStats, speaker_stats
 from spkrec.backend.training import Design, Trainer, require_speakers
-from spkrec.backend.validation import MIN_SPEAKERS, Choice, Setting, make_folds, quietly, search
+from spkrec.backend.validation import MIN_SPEAKERS, Choice, Fold, Search, Setting, make_folds
+from spkrec.errors import require_between
+from spkrec.logs import TrainerLog, quietly
 from spkrec.resources import parallel_map
 
-log = logging.getLogger(__name__)
+log = TrainerLog(__name__)
 
 ALPHAS = (0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
 SHRINKS = (0, 0.05, 0.2, 0.4, 0.6, 0.8, 1)
 WHITENING_SHRINKS = (0, 0.5, 1)
+CENTRE_SHARES = (0, 0.5, 1)
 SHRINK_AXES = {
     ("within_shrink", "across_shrink"): SHRINKS,  # from plain PLDA to the cosine
     ("within_shrink",): SHRINKS,
     ("across_shrink",): SHRINKS,
 }
 SEARCH_ITERS = 3  # of EM, which starts close enough for these to rank settings
+KEPT_CHAIN = {"centre_kept": 1.0, "whitening_kept": 1.0}
+USELESS_LABELS = (
+    "utterances with the same label are no more alike than others, so %s. "
+    "Check that the labels belong to these vectors."
+)
 
 
 def train(
     data: Labelled, design: Design, shrink: float | None = None, whiten_on: Array | None = None, seed: int = 0
 ) -> tuple[Backend, Choice]:
     """Train a back end. `shrink` runs from the plain model (0) to the centred cosine (1); None chooses it."""
+    require_between(0, 1, shrink=shrink)
     require_speakers(data)
-    trainer = Trainer(data, whiten_on)
+    trainer = Trainer(data, None if whiten_on is None else checked_vectors(whiten_on, data.vectors.shape[1]))
     design = trainer.resolve(design)
-    names = ("whitening_shrink", "across_shrink", "within_shrink")
     if shrink is not None or design.model == "cosine":
-        choice = Choice(dict.fromkeys(names, shrink or 0.0))
+        choice = Choice(_equal_shrinks(shrink or 0.0))
     elif folds := make_folds(data, seed):
-        with quietly():
-            trainers = list(parallel_map(lambda fold: Trainer(fold.training, whiten_on), folds))
-        brief = replace(design, num_iters=min(design.num_iters, SEARCH_ITERS))
-
-        @cache
-        def plain(index: int, whitening_shrink: float) -> tuple[Backend, Array]:
-            fitter = trainers[index]
-            model = fitter.train(fitter.resolve(brief, strict=False), whitening_shrink)
-            # The held-out speakers are of the training domain, so they are centred on its mean.
-            model = replace(model, chain=replace(model.chain, center=fitter.own_mean))
-            return model, model.centred(folds[index].vectors)
-
-        def scores(setting: Setting) -> list[Array]:
-            def of_fold(index: int) -> Array:
-                model, centred = plain(index, setting["whitening_shrink"])
-                return folds[index].scores(_shrunk(model, setting), centred)
-
-            return list(parallel_map(of_fold, range(len(folds))))
-
-        axes = SHRINK_AXES | {("whitening_shrink",): WHITENING_SHRINKS}
-        choice = search(scores, folds, [dict.fromkeys(names, 0.0)], axes)
+        choice = _choose_shrinks(folds, replace(design, num_iters=SEARCH_ITERS), trainer.whiten_on)
     else:
-        dim = len(trainer.basis)
-        log.warning("fewer than %d speakers have two cuts, too few to hold any out: shrinking by rule", MIN_SPEAKERS)
-        choice = Choice(dict.fromkeys(names, round(dim / (dim + trainer.num_cuts), 2)))
+        log.warning("fewer than %d speakers can be held out, so the shrinkage is set by a rule", MIN_SPEAKERS)
+        choice = Choice(_equal_shrinks(round(len(trainer.basis) / (len(trainer.basis) + trainer.num_utterances), 2)))
     return _shrunk(trainer.train(design, choice.setting["whitening_shrink"]), choice.setting), choice
+
+
+def _equal_shrinks(amount: float) -> Setting:
+    return dict.fromkeys(("whitening_shrink", "across_shrink", "within_shrink"), amount)
+
+
+def _choose_shrinks(folds: list[Fold], design: Design, whiten_on: Array | None) -> Choice:
+    with quietly():
+        trainers = list(parallel_map(lambda fold: Trainer(fold.training, whiten_on), folds))
+
+    @cache
+    def plain(index: int, whitening_shrink: float) -> tuple[Backend, Array]:
+        trainer = trainers[index]
+        model = trainer.train(trainer.resolve(design, strict=False), whitening_shrink)
+        # The held-out speakers are of the training domain, so they are centred on its mean.
+        model = replace(model, chain=replace(model.chain, center=trainer.own_mean))
+        return model, model.centred(folds[index].vectors)
+
+    def scores(setting: Setting) -> list[Array]:
+        def of_fold(index: int) -> Array:
+            model, centred = plain(index, setting["whitening_shrink"])
+            return folds[index].scores(_shrunk(model, setting), centred)
+
+        return list(parallel_map(of_fold, range(len(folds))))
+
+    search = Search(scores, folds)
+    chosen = search.improve(_equal_shrinks(0.0), SHRINK_AXES | {("whitening_shrink",): WHITENING_SHRINKS})
+    if not search.result(chosen).beats_chance:
+        log.warning(USELESS_LABELS, "the model is only the centred cosine")
+        chosen = _equal_shrinks(1.0)
+    return search.conclude(chosen)
 
 
 def adapt(
@@ -73,49 +93,102 @@ def adapt(
     alpha_within: float | None = None,
     shrink: float | None = None,
     out_of_domain: SpeakerStats | None = None,
-    num_iters: int = 10,
+    num_iters: int | None = None,
     seed: int = 0,
+    **other_settings: float | None,
 ) -> tuple[Backend, Choice]:
-    """Adapt a model, already centred on the new domain, to labelled speakers. None chooses a setting.
+    """Adapt a model, which is already centred on the new domain, by any method. None chooses a setting.
 
-    `alpha_within` follows `alpha` unless given. The search starts from not adapting at all.
+    `alpha_within` follows `alpha` unless it is given. The search starts from not adapting at all.
     """
-    require_speakers(data)
-    task = Task(model, speaker_stats(data, model.centred), out_of_domain, num_iters)
+    given = {name: value for name, value in other_settings.items() if value is not None}
+    given |= {name: value for name, value in (("alpha", alpha), ("alpha_within", alpha_within)) if value is not None}
+    declared = find_method(method, given)
+    require_between(0, 1, shrink=shrink, **given)
+    adaptation.require_suitable(model, method, out_of_domain is not None)
+    checked_vectors(data.vectors, len(model.chain.center))
     start = {
-        "alpha_across": alpha or 0.0,
-        "alpha_within": (alpha or 0.0) if alpha_within is None else alpha_within,
         "across_shrink": model.across_shrink if shrink is None else shrink,
         "within_shrink": model.within_shrink if shrink is None else shrink,
     }
+    if method == "cluster":
+        data, method = declared.function(model, data.vectors, seed), "interpolate"
+    elif not declared.needs_labels:
+        return _shrunk(declared.function(model, data.vectors, **given), start), Choice(start)
+
+    require_speakers(data)
+    alphas = {"alpha_across": alpha or 0.0, "alpha_within": (alpha or 0.0) if alpha_within is None else alpha_within}
+    choice = Choice(alphas | start | KEPT_CHAIN)
     axes: dict[tuple[str, ...], tuple[float, ...]] = {}
     if alpha is None:
         axes[("alpha_across", "alpha_within") if alpha_within is None else ("alpha_across",)] = ALPHAS
     if shrink is None:
         axes |= SHRINK_AXES
-    choice = Choice(start)
+
+    def task_for(labelled: Labelled, centre_kept: float, whitening_kept: float) -> Task:
+        if whitening_kept:
+            return Task(model, speaker_stats(labelled, model.centred), out_of_domain, num_iters)
+        plain, mapping = _without_whitening(model, centre_kept, data.vectors)
+        old_stats = out_of_domain.projected(mapping) if out_of_domain else None
+        return Task(plain, speaker_stats(labelled, plain.centred), old_stats, num_iters)
+
     if axes and (folds := make_folds(data, seed)):
-        brief = min(num_iters, SEARCH_ITERS)
-        tasks = [Task(model, speaker_stats(fold.training, model.centred), out_of_domain, brief) for fold in folds]
-        centred = [model.centred(fold.vectors) for fold in folds]
-        plain = cache(lambda index, alphas: adaptation.adapt(tasks[index], method, alphas))
+        fold_task = cache(lambda index, *chain: task_for(folds[index].training, *chain))
+        centred = cache(lambda index, *chain: fold_task(index, *chain).model.centred(folds[index].vectors))
+        adapted = cache(lambda index, alphas, *chain: adaptation.adapt(fold_task(index, *chain), method, alphas))
 
         def scores(setting: Setting) -> list[Array]:
             def of_fold(index: int) -> Array:
-                return folds[index].scores(_shrunk(plain(index, _alpha(setting)), setting), centred[index])
+                fitted = _shrunk(adapted(index, _alpha(setting), *_chain(setting)), setting)
+                return folds[index].scores(fitted, centred(index, *_chain(setting)))
 
             return list(parallel_map(of_fold, range(len(folds))))
 
-        # Shrinkage and new data can stand in for each other, so the paper's plain model is a second start.
-        plain_start = start | {name: 0.4 if "alpha" in name else 0.0 for names in axes for name in names}
-        choice = search(scores, folds, [start, plain_start], axes)
+        choice = _choose_adaptation(Search(scores, folds), choice.setting, axes, not given and shrink is None)
     elif alpha is None:
         log.warning(
-            "fewer than %d speakers have two cuts, too few to show that adapting helps: the covariances are kept. "
-            "Label more speakers, or give --alpha.",
+            "fewer than %d speakers can be held out, which cannot show that adapting helps. The covariances are "
+            "kept. Label more speakers, or give `alpha`.",
             MIN_SPEAKERS,
         )
+    task = task_for(data, *_chain(choice.setting))
     return _shrunk(adaptation.adapt(task, method, _alpha(choice.setting)), choice.setting), choice
+
+
+def _choose_adaptation(
+    search: Search, start: Setting, axes: dict[tuple[str, ...], tuple[float, ...]], try_cosine: bool
+) -> Choice:
+    chosen = search.improve(start, axes)
+    # Shrinkage and new data can stand in for each other, so the paper's plain model is a second start.
+    plain_start = start | {name: 0.4 if "alpha" in name else 0.0 for names in axes for name in names}
+    chosen = search.better(chosen, search.improve(plain_start, axes), 0.5)
+    if try_cosine:
+        # A pretrained network may suit the new domain better than the old domain's centre and whitening do.
+        cosine = plain_start | dict.fromkeys(KEPT_CHAIN, 0.0) | {"across_shrink": 1.0, "within_shrink": 1.0}
+        chosen = search.better(chosen, search.improve(cosine, axes | {("centre_kept",): CENTRE_SHARES}), 0)
+    if not search.result(chosen).beats_chance:
+        log.warning(USELESS_LABELS, "the covariances are not adapted")
+        chosen = start
+    return search.conclude(chosen)
+
+
+def _without_whitening(model: Backend, centre_kept: float, vectors: Array) -> tuple[Backend, Array]:
+    """The model on orthonormal axes of the input space, and the matrix that carries its covariances there.
+
+    With no centre kept and full shrinkage, it ranks trials exactly as the plain cosine does.
+    """
+    axes, triangle = np.linalg.qr(model.chain.projection.T)
+    chain = replace(model.chain, center=centre_kept * model.chain.center, projection=axes.T, length_norm=True)
+    mapping = np.linalg.inv(triangle.T)
+    # Length normalisation is not linear, so the scale is taken from the data.
+    variance = chain.apply(vectors[:: max(1, len(vectors) // 2000)]).var(axis=0, dtype=np.float64).sum()
+    mapping *= np.sqrt(variance / np.vdot(mapping @ (model.across_cov + model.within_cov), mapping))
+    across_cov, within_cov = (mapping @ cov @ mapping.T for cov in (model.across_cov, model.within_cov))
+    return replace(model, chain=chain, mean=0 * model.mean, across_cov=across_cov, within_cov=within_cov), mapping
+
+
+def _chain(setting: Setting) -> tuple[float, float]:
+    return setting["centre_kept"], setting["whitening_kept"]
 
 
 def _alpha(setting: Setting) -> Alpha:

@@ -1,6 +1,5 @@
 """Adaptation without speaker labels, for a model that `recenter` has already centred on the new domain."""
 
-import logging
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +9,9 @@ from spkrec.backend.model import Backend
 from spkrec.backend.scoring import Scorer
 from spkrec.backend.speakers import Labelled, mean_and_cov
 from spkrec.errors import SpkrecError
+from spkrec.logs import TrainerLog
 
-log = logging.getLogger(__name__)
+log = TrainerLog(__name__)
 
 MAX_CLUSTERED = 10_000  # clustering holds a score for every pair
 
@@ -27,6 +27,11 @@ def excess(matrix: Array, reference: Array) -> Array:
     shares, turn = np.linalg.eigh(whiten.T @ matrix @ whiten)
     factor = restore @ turn * np.sqrt((2 * shares - 1).clip(0))
     return factor @ factor.T
+
+
+def keep_covariances(model: Backend, vectors: Array) -> Backend:
+    """The method "recenter": moving the centre was all."""
+    return model
 
 
 def kaldi(
@@ -59,7 +64,7 @@ def _grown(model: Backend, more_across: Array, more_within: Array) -> Backend:
 
 
 def cluster(model: Backend, vectors: Array, seed: int = 0) -> Labelled:
-    """Guess speakers by average-linkage clustering of the model's own scores.
+    """Guess the speakers by average-linkage clustering of the model's own scores. "interpolate" then adapts to them.
 
     Merging stops at the score where a two-Gaussian mixture, fitted to all pair scores, puts the log ratio at 0.
     """
@@ -67,7 +72,7 @@ def cluster(model: Backend, vectors: Array, seed: int = 0) -> Labelled:
     from sklearn.mixture import GaussianMixture
 
     if len(vectors) < 10:
-        raise SpkrecError(f"{len(vectors)} vectors are too few to cluster. Give more, or use --method recenter.")
+        raise SpkrecError(f"{len(vectors)} vectors are too few to cluster. Give more, or use `method` recenter.")
     random = np.random.default_rng(seed)
     if len(vectors) > MAX_CLUSTERED:
         log.info("clustering a random %d of the %d vectors", MAX_CLUSTERED, len(vectors))
@@ -83,5 +88,5 @@ def cluster(model: Backend, vectors: Array, seed: int = 0) -> Labelled:
     labels = fcluster(linkage(top - scores, "average"), top - mixture.means_.mean(), "distance")
     log.info("found %d clusters in %d vectors", labels.max(), len(vectors))
     if labels.max() in (1, len(vectors)):
-        raise SpkrecError("clustering found no groups of speakers. Label some speakers, or use --method recenter.")
+        raise SpkrecError("clustering found no groups of speakers. Label some speakers, or use `method` recenter.")
     return Labelled(vectors, labels - 1)

@@ -1,9 +1,11 @@
 """What every command does around its own work: guard its files, skip what is done, and word its errors."""
 
 import logging
+import re
+import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,77 +15,86 @@ from spkrec import __version__
 from spkrec.cli.config import with_kaldi_switches
 from spkrec.cli.options import File
 from spkrec.errors import SpkrecError, system_fault
-from spkrec.io.files import write_lines
-from spkrec.io.shards import shard_path
+from spkrec.io.specifiers import Specifier
+from spkrec.logs import setting
+from spkrec.store import files
+from spkrec.store.shards import shard_path
 
 log = logging.getLogger(__name__)
 
 
 class Command(click.Command):
-    """`writes` is the kind of archive that the last argument will hold; `reusable` lets --reuse skip the command."""
+    """`writes` is the kind of archive that the last argument will hold. `reusable` lets --reuse skip the command."""
 
-    def __init__(self, *args: Any, example: str, writes: str = "", reusable: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self, *args: Any, example: str, writes: str = "", reusable: bool = False, error_status: int = 1, **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
         self.epilog = "\b\nExample:\n  " + example.replace("\n", "\n  ")
-        self.writes, self.reusable = writes, reusable
+        self.writes, self.reusable, self.error_status = writes, reusable, error_status
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        with _one_message():
+        typed = shlex.join([*ctx.command_path.split(), *args]).encode(errors="replace").decode()
+        ctx.with_resource(setting(files.command_line, typed))
+        with self._one_message(ctx):
             return super().parse_args(ctx, with_kaldi_switches(ctx, args))
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _one_message():
+        with self._one_message(ctx):
             outputs = [path for _, role, path in _files(ctx) if role == "output"]
             for output in outputs:
-                require_distinct(output)
+                for path in Specifier.parse(output).outputs():
+                    require_distinct(path)
             if not (self.writes or self.reusable):
                 return super().invoke(ctx)
-            target = shard_path(outputs[-1], ctx.params.get("job") if "step" not in ctx.params else None)
+            target = shard_path(outputs[-1], ctx.params.get("job"))
             if self.writes:
-                from spkrec.io.archive import require_replaceable
+                from spkrec.store.archive import require_replaceable
 
                 require_replaceable(target, self.writes)  # now, and not after hours of work
-            if not (self.reusable and ctx.meta.get("reuse")):
+            if not (self.reusable and ctx.meta.get("reuse")) or ctx.params.get("check"):
                 return super().invoke(ctx)
-            return self._invoke_unless_done(ctx, target)
-
-    def _invoke_unless_done(self, ctx: click.Context, target: Path) -> None:
-        """A hidden note beside the output says what made it. It dates the output too, in case that is replaced."""
-        from spkrec.io import identity
-
-        key = f"{run_id()} {ctx.params.get('job')} {self.other_inputs(ctx)}"
-        note = target.with_name(f".{target.name}.done")
-        with suppress(OSError, UnicodeError):
-            if target.is_file() and note.read_text().strip() == f"{key} {identity.dated(target)}":
+            inputs = _inputs_fingerprint(ctx)
+            if files.read_note(target, "done") == inputs and all(path.exists() for path in outputs):
                 log.info("%s is up to date", target)
-                return
-        super().invoke(ctx)
-        if target.is_file():
-            write_lines(note, [f"{key} {identity.dated(target)}"])
+                return None
+            super().invoke(ctx)
+            files.write_note(target, "done", inputs)
+            return None
 
-    def other_inputs(self, ctx: click.Context) -> str:
-        """A fingerprint of whatever the output depends on that no argument names."""
-        return ""
+    @contextmanager
+    def _one_message(self, ctx: click.Context) -> Iterator[None]:
+        try:
+            yield
+            return
+        except SpkrecError as error:
+            message = str(error)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            message = system_fault(error)
+        except MemoryError as error:
+            message = f"out of memory ({error}). Use a smaller model, or more jobs."
+        except ValueError as error:
+            if "numpy" not in sys.modules or not isinstance(error, sys.modules["numpy"].linalg.LinAlgError):
+                raise
+            message = (
+                f"the data is too degenerate for this model ({error}). Give more varied data, or fewer dimensions."
+            )
+        failure = click.ClickException(with_flags(message, ctx))
+        failure.exit_code = self.error_status  # type: ignore[misc, unused-ignore]
+        raise failure
 
 
-@contextmanager
-def _one_message() -> Iterator[None]:
-    try:
-        yield
-    except SpkrecError as error:
-        raise click.ClickException(str(error)) from None
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise click.ClickException(system_fault(error)) from None
-    except MemoryError as error:
-        raise click.ClickException(f"out of memory ({error}). Use a smaller model, or more jobs.") from None
-    except ValueError as error:
-        if "numpy" in sys.modules and isinstance(error, sys.modules["numpy"].linalg.LinAlgError):
-            raise click.ClickException(
-                f"the data is too degenerate for this model ({error}). Give more varied data, or lower the dimension."
-            ) from None
-        raise
+def with_flags(message: str, ctx: click.Context | None) -> str:
+    """The library writes a setting as `some_name`. Show it as --some-name, if this command has that flag."""
+    flags = {flag for param in (ctx.command.params if ctx else ()) for flag in param.opts}
+
+    def shown(match: re.Match[str]) -> str:
+        flag = "--" + match[1].replace("_", "-")
+        return flag if flag in flags else match[0]
+
+    return re.sub(r"`(\w+)`", shown, message)
 
 
 def _files(ctx: click.Context) -> Iterator[tuple[str, str, Path]]:
@@ -97,34 +108,42 @@ def _files(ctx: click.Context) -> Iterator[tuple[str, str, Path]]:
                 yield str(param.name), kind.role, path
 
 
-def _members(role: str, path: Path) -> list[Path]:
-    from spkrec.io import identity
-
-    return identity.vector_files(path) if role == "vectors" else identity.member_files(path)
-
-
 def require_distinct(output: Path) -> None:
-    """Refuse an output that is, or would spoil, one of the running command's inputs."""
+    """Refuse an output that is, or would spoil, one of the running command's inputs. --force does not change that."""
     ctx = click.get_current_context()
     inputs = [(role, path) for _, role, path in _files(ctx) if role != "output"]
+    if files.is_stream(output):
+        return
     for role, path in inputs + [("input", path) for path in ctx.meta.get("config_files", ())]:
-        overwrites = output.exists() and any(map(output.samefile, [path, *_members(role, path)]))
         # One more archive in a folder of shards would make the folder unreadable.
-        intrudes = output.suffix == ".h5" and output.parent.resolve() == path.resolve() and (path / "1.h5").exists()
-        if (overwrites and not (output.is_char_device() or output.is_fifo())) or intrudes:
+        spoils = output.suffix == ".h5" and output.parent.resolve() == path.resolve() and (path / "1.h5").exists()
+        if output.exists() and not spoils:
+            from spkrec.workflows.identity import member_files
+
+            spoils = any(
+                file.exists() and output.samefile(file) for file in [path, *member_files(path, role == "vectors")]
+            )
+        if spoils:
             raise SpkrecError(f"the output {output} would overwrite or spoil the input {path}. Name another output.")
 
 
-def run_id() -> str:
-    """A fingerprint of the running command's settings and inputs, the same for all its jobs and steps."""
-    from spkrec.io import identity
-    from spkrec.io.archive import fingerprint
+def _inputs_fingerprint(ctx: click.Context) -> str:
+    """It covers the running command's settings, and the content of everything that it reads."""
+    from spkrec.data.ids import fingerprint
+    from spkrec.io.pretrained import SPEECH_DETECTOR, find_model
+    from spkrec.io.tables import given_columns
+    from spkrec.workflows import identity
 
-    ctx = click.get_current_context()
-    if "run_id" not in ctx.meta:
-        files = list(_files(ctx))
-        ignored = {"job", "step", *(name for name, _, _ in files)}
-        settings = {name: value for name, value in ctx.params.items() if name not in ignored}
-        inputs = [(name, identity.content(_members(role, path))) for name, role, path in files if role != "output"]
-        ctx.meta["run_id"] = fingerprint(__version__, ctx.command.name, settings, inputs)
-    return ctx.meta["run_id"]
+    job, named = ctx.params.get("job"), list(_files(ctx))
+    settings = {name: value for name, value in ctx.params.items() if name not in {name for name, _, _ in named}}
+    inputs = []
+    for name, role, path in named:
+        if role == "extractor":
+            path = find_model(path, bool(job))
+        if role == "audio":
+            inputs.append(identity.audio_identity(path, job))
+        if role != "output" and Specifier.parse(path).path.exists():
+            inputs.append(f"{name} {identity.content(identity.member_files(path, role == 'vectors'))}")
+    if ctx.params.get("speech_detector") or (ctx.params.get("vad") and ctx.command.name == "extract-embeddings"):
+        inputs.append(identity.content([find_model(SPEECH_DETECTOR, bool(job))]))
+    return fingerprint(__version__, ctx.command.name, settings, inputs, given_columns.get())

@@ -1,7 +1,6 @@
 """Kaldi's config files, and its way of writing switches."""
 
 import difflib
-import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,10 +9,7 @@ from typing import Any
 import click
 
 from spkrec.errors import SpkrecError
-from spkrec.io.text import text_blocks
-
-# Word processors turn two hyphens into a dash, and people leave them out or put spaces around the equals sign.
-SETTING = re.compile("[-\N{EN DASH}\N{EM DASH}]*([A-Za-z][-\\w]*)(?:\\s*=\\s*|\\s+|$)(.*)")
+from spkrec.io.config import read_config, unquoted
 
 
 def _options(command: click.Command) -> dict[str, click.Option]:
@@ -41,22 +37,18 @@ def load_config(ctx: click.Context, _: click.Parameter, paths: Sequence[Path]) -
     settings: dict[str, Any] = {}
     for path in paths:
         found: dict[str, Any] = {}
-        for number, line in enumerate("".join(text_blocks(path)).split("\n"), 1):
-            if line := re.sub(r"(^|\s)#.*", "", line).strip():
-                try:
-                    option, value = _setting(ctx, line)
-                except (ValueError, click.BadParameter) as error:
-                    raise SpkrecError(f"{path}, line {number}: {error}") from None
-                name = str(option.name)
-                found[name] = [*found.get(name, ()), value] if option.multiple else value
+        for number, flag, text in read_config(path):
+            try:
+                option, value = _setting(ctx, flag, text)
+            except (ValueError, click.BadParameter) as error:
+                raise SpkrecError(f"{path}, line {number}: {error}") from None
+            name = str(option.name)
+            found[name] = [*found.get(name, ()), value] if option.multiple else value
         settings |= found
     ctx.default_map = settings
 
 
-def _setting(ctx: click.Context, line: str) -> tuple[click.Option, Any]:
-    if not (match := SETTING.fullmatch(line)) or re.search(r"\s--\w", match[2]) or match[2].startswith("--"):
-        raise ValueError(f"{line[:80]!r} is not one setting. Write one --name=value on each line.")
-    name, text = "--" + match[1].lower().replace("_", "-"), match[2]
+def _setting(ctx: click.Context, name: str, text: str) -> tuple[click.Option, Any]:
     options = _options(ctx.command)
     del options["--config"]
     if not (option := options.get(name)):
@@ -65,7 +57,7 @@ def _setting(ctx: click.Context, line: str) -> tuple[click.Option, Any]:
         raise ValueError(f"{ctx.command_path} has no setting {name}. {remedy}")
     if option.nargs > 1:
         return option, option.type.convert(shlex.split(text), option, ctx)
-    text = text[1:-1] if re.fullmatch(r"""(["']).*\1""", text) else text
+    text = unquoted(text)
     if option.is_flag:
         return option, click.BOOL.convert(text or "true", option, ctx) == (name in option.opts)
     option.type.convert(text, option, ctx)  # checked now, while the line is known

@@ -10,19 +10,19 @@ import sys
 import click
 
 from spkrec import __version__
+from spkrec.cli.command import with_flags
 
 SECTIONS = {
-    "Audio to i-vectors": (
-        "make-data",
+    "The i-vector system": (
         "extract-mfcc",
         "train-ubm",
         "accumulate-stats",
         "train-tvm",
         "extract-ivectors",
     ),
-    "Vectors to scores": ("train-plda", "adapt-plda", "make-trials", "score"),
-    "Scores to decisions": ("evaluate", "calibrate"),
-    "Experiments": ("recipe", "sweep-adaptation", "plot-sweep", "plot-vectors"),
+    "Adaptation, in the paper's way": ("train-plda", "adapt-plda", "score", "evaluate", "sweep-adaptation"),
+    "Other stages and experiments": ("recipe", "extract-embeddings", "calibrate", "plot-sweep", "plot-vectors"),
+    "Data and labels": ("make-data", "make-trials", "combine-data", "split-data"),
     "Files": ("info", "copy", "import-kaldi", "export-kaldi"),
 }
 
@@ -40,12 +40,13 @@ class Commands(click.Group):
         for title, names in SECTIONS.items():
             commands = {name: command for name in names if (command := self.get_command(ctx, name))}
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(16), c.get_short_help_str(80)) for name, c in commands.items()])
+                formatter.write_dl([(name.ljust(18), c.get_short_help_str(80)) for name, c in commands.items()])
 
 
 class ToStderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), err=True)
+        message = with_flags(record.getMessage(), click.get_current_context(silent=True))
+        click.echo(("Warning: " if record.levelno >= logging.WARNING else "") + message, err=True)
 
 
 @click.group(

@@ -1,24 +1,31 @@
-import logging
 from pathlib import Path
+from typing import Any
 
 import click
 
 from spkrec.cli import options
 from spkrec.cli.command import Command
 
-log = logging.getLogger(__name__)
-
 
 @click.command("make-data", cls=Command, example="spkrec make-data recordings/train data/train")
-@click.argument("audio_dir", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.argument("data", type=options.OUTPUT)
-def command(audio_dir: Path, data: Path) -> None:
+@click.option(
+    "--speaker-level",
+    type=click.IntRange(0),
+    show_default="1, or 0 for a flat folder",
+    help="How many folders down the speakers' folders are. 0 gives no labels.",
+)
+@click.option("--both-channels", is_flag=True, help="Take each side of a stereo call as an utterance with no label.")
+@options.force
+@options.config
+@click.argument("audio", metavar="AUDIO_DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("output", metavar="DATA", type=options.OUTPUT)
+def command(**settings: Any) -> None:
     """Make a Kaldi data directory from a folder with one subfolder for each speaker.
 
-    An utterance's id is its path within AUDIO_DIR, with _ for spaces, commas, semicolons and quotes.
+    The folders inside a speaker's folder are that speaker's sessions. An utterance's id is its path within AUDIO_DIR,
+    with the speaker first, and with _ for spaces, commas, semicolons and quotes.
     """
-    from spkrec.io.data_dir import find_recordings, write_data_dir
+    from spkrec.workflows.datasets import make_data
+    from spkrec.workflows.describing import summarise
 
-    wav_scp, utt2spk = find_recordings(audio_dir)
-    write_data_dir(data, wav_scp, utt2spk)
-    log.info("wrote %d utterances of %d speakers to %s", len(wav_scp), len(set(utt2spk.values())), data)
+    click.echo("\n".join(summarise(make_data(**settings))))

@@ -1,35 +1,38 @@
 """The kinds of argument and the options that several commands share."""
 
 import math
-import re
-import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from spkrec.cli.config import load_config
-from spkrec.io.shards import Job
+from spkrec.io.specifiers import Specifier
+from spkrec.logs import setting
 from spkrec.resources import available_cores, set_num_threads
-
-Item = TypeVar("Item")
-Decorator = Callable[[Any], Any]
+from spkrec.store.files import forced
+from spkrec.store.shards import Job
 
 
 class File(click.Path):
-    """A path that knows its part in a command, so that one piece of code can guard and fingerprint them all."""
+    """A path that knows its role in a command, so that one piece of code can guard and fingerprint them all."""
 
-    def __init__(self, role: str, suffixes: tuple[str, ...] = ()) -> None:
-        super().__init__(exists=role != "output", path_type=Path)
-        self.role, self.suffixes = role, suffixes
+    def __init__(self, role: str, suffixes: tuple[str, ...] = (), words: tuple[str, ...] = ()) -> None:
+        """`words` may stand in place of a file."""
+        super().__init__(exists=role not in ("output", "extractor"), readable=role != "output", path_type=Path)
+        self.role, self.suffixes, self.words = role, suffixes, words
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if self.role == "vectors" and isinstance(value, str):
-            value = re.sub(r"^(ark|scp)(,\w+)*:", "", value)  # as Kaldi's users type them
         if self.suffixes and Path(value).suffix.lower() not in self.suffixes:
             self.fail(f"{value} must end in {' or '.join(self.suffixes)}.", param, ctx)
-        return super().convert(value, param, ctx)
+        if value in self.words:
+            return Path(value)
+        if self.role != "vectors":
+            return super().convert(value, param, ctx)
+        specifier = Specifier.parse(value)
+        path = super().convert(specifier.path, param, ctx)
+        return Path(value) if specifier.is_scp and specifier.path.suffix.lower() != ".scp" else path
 
 
 class Number(click.FloatRange):
@@ -62,7 +65,14 @@ def _job(text: str) -> Job:
     return Job(number, total)
 
 
-INPUT, VECTORS, OUTPUT = File("input"), File("vectors"), File("output")
+def _use_columns(ctx: click.Context, _: click.Parameter, columns: tuple[str, ...]) -> None:
+    if columns:
+        from spkrec.workflows.inputs import using_columns
+
+        ctx.with_resource(using_columns(*columns))
+
+
+INPUT, VECTORS, AUDIO, EXTRACTOR, OUTPUT = map(File, ("input", "vectors", "audio", "extractor", "output"))
 PICTURE = File("output", (".png", ".pdf", ".svg"))
 COUNT, SHARE = click.IntRange(1), Number(0, 1)
 PROBABILITY, POSITIVE = Number(0, 1, min_open=True, max_open=True), Number(0, min_open=True)
@@ -100,7 +110,10 @@ skip_missing = click.option(
     "--skip-missing/--no-skip-missing", default=False, help="Drop trials whose data is missing, and say how many."
 )
 enroll_map = click.option(
-    "--enroll-map", type=INPUT, metavar="SPK2UTT", help="Enrol each speaker from several cuts; trials name speakers."
+    "--enroll-map",
+    type=INPUT,
+    metavar="SPK2UTT",
+    help="Enrol each speaker from several utterances; trials name speakers.",
 )
 out_of_domain = click.option(
     "--out-of-domain",
@@ -114,20 +127,45 @@ step = click.option(
     help="For clusters: run init once, then accumulate (with --job) and update while the folder OUTPUT.work exists.",
 )
 title = click.option("--title", default="", help="Title for plots and reports.")
-
-
-def num_iters(default: int) -> Decorator:
-    return click.option("--num-iters", type=COUNT, default=default, help="EM iterations.")
-
-
-def progress(items: Iterable[Item], total: int, unit: str, size: Callable[[Item], int] = lambda _: 1) -> Iterator[Item]:
-    """Pass `items` through, with a bar if standard error is a terminal."""
-    if not sys.stderr.isatty():
-        yield from items
-        return
-    from tqdm import tqdm
-
-    with tqdm(total=total, unit=f" {unit}", leave=False) as bar:
-        for item in items:
-            yield item
-            bar.update(size(item))
+num_iters = click.option("--num-iters", type=COUNT, show_default="until it has converged", help="EM iterations.")
+force = click.option(
+    "--force",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda ctx, param, value: ctx.with_resource(setting(forced, value)),
+    help="Replace an output even if it may hold your own or another program's data.",
+)
+columns = click.option(
+    "--columns",
+    multiple=True,
+    metavar="ROLE,...",
+    expose_value=False,
+    callback=_use_columns,
+    help="The columns of a list in an unknown layout: in order, as in enroll,test,-,score, or by header, as in "
+    "speaker=Person. Repeat it for another kind of list.",
+)
+utt2session = click.option(
+    "--utt2session", type=INPUT, help="Lines of 'utterance session'. By default, those of the labels' data directory."
+)
+channel = click.option(
+    "--channel",
+    type=click.IntRange(-1),
+    default=-1,
+    help="Channel, from 0, where the lists give none. -1 demands mono.",
+)
+skip_unreadable = click.option(
+    "--skip-unreadable/--no-skip-unreadable", default=False, help="Leave out bad audio, and list it."
+)
+check = click.option("--check", is_flag=True, help="Only fetch the models and check the audio's headers.")
+allow_overlap = click.option(
+    "--allow-overlap/--no-allow-overlap",
+    default=False,
+    help="Go on although test data was also used to enrol, train or adapt. The error rates will be too good.",
+)
+vad = click.option("--vad/--no-vad", default=True, help="Cut out what is not speech, with Silero's detector.")
+family = click.option(
+    "--family",
+    type=click.Choice(["3d-speaker", "wespeaker"]),
+    help="Whose front end the network needs, if its file does not say.",
+)
+nist = click.option("--nist", is_flag=True, help="Write scores in NIST's layout: modelid, segmentid, side and LLR.")

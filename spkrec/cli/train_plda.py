@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -6,8 +5,6 @@ import click
 
 from spkrec.cli import options
 from spkrec.cli.command import Command
-from spkrec.errors import concerning
-from spkrec.resources import require_memory
 
 
 @click.command(
@@ -30,7 +27,7 @@ from spkrec.resources import require_memory
     show_default="150, or what the data supports",
     help="Session subspace of --model full.",
 )
-@options.num_iters(10)
+@options.num_iters
 @click.option(
     "--whiten-on",
     type=options.VECTORS,
@@ -47,36 +44,24 @@ from spkrec.resources import require_memory
     default="auto",
     help="From the plain model (0) to the centred cosine (1). auto chooses on held-out speakers.",
 )
+@options.utt2session
 @options.seed
+@options.columns
+@options.force
 @options.num_threads
 @options.config
 @click.argument("vectors", type=options.VECTORS)
 @click.argument("utt2spk", type=options.INPUT)
 @click.argument("output", metavar="MODEL", type=options.OUTPUT)
-def command(
-    vectors: Path, utt2spk: Path, output: Path, whiten_on: Path | None, shrink: float | None, seed: int, **settings: Any
-) -> None:
+def command(output: Path, **settings: Any) -> None:
     """Train a back end: centring, whitening, length normalisation and PLDA.
 
-    VECTORS is HDF5, a Kaldi .ark or .scp, or an .npz with 'ids' and 'vectors'.
+    VECTORS is HDF5, one of Kaldi's or NumPy's files, or CSV. UTT2SPK may also be a data directory or a manifest.
     """
-    from spkrec.backend import tuning
-    from spkrec.backend.training import Design
-    from spkrec.cli.choices import announce
-    from spkrec.io.archive import common_lineage
-    from spkrec.io.models import save_backend
-    from spkrec.io.vectors import labelled, read_vectors
+    from spkrec.reporting.tables import choice_text
+    from spkrec.workflows.backends import train
 
-    training = read_vectors(vectors)
-    in_domain = read_vectors(whiten_on, like=training) if whiten_on else None
-    data, _ = labelled(training, utt2spk)
-    matrices = 40 if shrink is not None else 200
-    require_memory(
-        training.values.nbytes + 8 * matrices * training.dim**2, f"training on {vectors}", "Use fewer dimensions."
-    )
-    design = Design(**settings)
-    with concerning(f"{vectors} with {utt2spk}"):
-        model, choice = tuning.train(data, design, shrink, in_domain.values if in_domain else None, seed)
-    history = asdict(design) | {"whiten_on": bool(whiten_on), "vector_scale": (in_domain or training).scale}
-    history |= {"seed": seed} | announce(choice, "plain")
-    save_backend(output, model, history, common_lineage(training, in_domain or training))
+    model = train(**settings)
+    model.save(output)
+    if text := choice_text(model.history):
+        click.echo(text)

@@ -17,15 +17,15 @@ BLOCK_PAIRS = 1 << 14
 
 
 @dataclass(frozen=True)
-class Design:
+class TrialSpeakers:
     """Who speaks in each trial, as speaker numbers from 0."""
 
     enroll: Array
     test: Array
     is_target: Array
 
-    def subset(self, chosen: Array) -> "Design":
-        return Design(self.enroll[chosen], self.test[chosen], self.is_target[chosen])
+    def subset(self, chosen: Array) -> "TrialSpeakers":
+        return TrialSpeakers(self.enroll[chosen], self.test[chosen], self.is_target[chosen])
 
 
 def linked_speakers(links: Array, count: int) -> Array:
@@ -36,7 +36,7 @@ def linked_speakers(links: Array, count: int) -> Array:
     return connected_components(graph, directed=False)[1]
 
 
-def draw_weights(design: Design, replicates: int, seed: int = 0) -> Array | None:
+def draw_weights(design: TrialSpeakers, replicates: int, seed: int = 0) -> Array | None:
     """How often each speaker appears in each replicate, (speakers, replicates). None if speakers are too few."""
     count = int(max(design.enroll.max(), design.test.max())) + 1
     present = np.zeros(count, bool)
@@ -51,7 +51,7 @@ def draw_weights(design: Design, replicates: int, seed: int = 0) -> Array | None
 
 
 def resample(
-    scores: Array, detection: Detection, design: Design, weights: Array, points: Sequence[OperatingPoint]
+    scores: Array, detection: Detection, design: TrialSpeakers, weights: Array, points: Sequence[OperatingPoint]
 ) -> dict[str, Array]:
     """Each metric in each replicate. A trial counts once for every drawing of its speaker, or pair of speakers.
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spkrec.arrays import Array, spans
 from spkrec.errors import SpkrecError
@@ -19,13 +20,17 @@ class OperatingPoint:
     miss_cost: float = 1.0
     false_alarm_cost: float = 1.0
 
+    def __post_init__(self) -> None:
+        if not (0 < self.prior < 1 and self.miss_cost > 0 and self.false_alarm_cost > 0):
+            raise SpkrecError(f"{self} is not possible. Give a prior between 0 and 1, and costs above 0.")
+
     @property
     def name(self) -> str:
         return np.format_float_positional(self.prior)
 
     @property
     def bayes_threshold(self) -> float:
-        """Where a log-likelihood ratio should be cut."""
+        """The best threshold for scores that are true log-likelihood ratios."""
         return float(np.log(self.false_alarm_cost * (1 - self.prior) / (self.miss_cost * self.prior)))
 
     def cost(self, miss: Array, false_alarm: Array) -> Array:
@@ -38,7 +43,7 @@ class Detection:
     """The scores of one system, and the corners of its ROC. Equal scores always fall on the same side."""
 
     def __init__(self, scores: Array, is_target: Array) -> None:
-        require_both_classes(is_target)
+        scores, is_target = checked_trials(scores, is_target)
         self.targets, self.nontargets = scores[is_target], scores[~is_target]
         self.targets.sort()
         self.nontargets.sort()
@@ -127,6 +132,19 @@ class Detection:
 def crossing(miss: Array, false_alarm: Array) -> float:
     """Where the line through these points, from (0, 1) to (1, 0), has equal rates."""
     return float(np.interp(0, miss - false_alarm, miss))
+
+
+def checked_trials(scores: ArrayLike, is_target: ArrayLike) -> tuple[Array, Array]:
+    """Finite scores and boolean labels. Labels may also be given as 1 and 0."""
+    values, labels = np.asarray(scores), np.asarray(is_target)
+    if values.shape != labels.shape or values.dtype.kind not in "fiu":
+        raise SpkrecError(f"scores of shape {values.shape} need labels of that shape, not {labels.shape}.")
+    if labels.dtype != bool and not (labels.dtype.kind in "fiu" and np.isin(labels, (0, 1)).all()):
+        raise SpkrecError("some labels are neither True nor False. Give True or 1 for a target, and False or 0.")
+    require_both_classes(labels := labels.astype(bool, copy=False))
+    if not np.isfinite([values.min(), values.max()]).all():
+        raise SpkrecError("some scores are NaN or infinite. Score those trials again, or remove them.")
+    return values, labels
 
 
 def require_both_classes(is_target: Array) -> None:

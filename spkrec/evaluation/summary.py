@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from spkrec.arrays import Array
 from spkrec.evaluation import bootstrap
-from spkrec.evaluation.bootstrap import Design
+from spkrec.evaluation.bootstrap import TrialSpeakers
 from spkrec.evaluation.metrics import Detection, OperatingPoint
-from spkrec.evaluation.text import Summary
+
+Summary = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Evaluator:
     """Summarises systems on one trial list."""
 
-    design: Design
+    design: TrialSpeakers
     points: Sequence[OperatingPoint]
     false_alarm_rates: Sequence[float] = ()
     replicates: int = 500

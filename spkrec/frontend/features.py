@@ -1,11 +1,38 @@
 """From cepstra to the features that the models see: deltas, normalisation, then voiced frames only."""
 
+from collections.abc import Iterable, Iterator
+from typing import Protocol
+
 import numpy as np
 
 from spkrec.arrays import Array, spans
+from spkrec.frontend.extraction import Stream
+from spkrec.frontend.mfcc import Mfcc
 from spkrec.frontend.settings import FrontEnd
 
 BLOCK_FRAMES = 4096  # keeps the running sums of a long recording in the cache
+
+
+class Detector(Protocol):
+    def speech(self, utterances: Iterable[Stream], rate: int) -> Iterable[Iterable[tuple[Array, float]]]: ...
+
+
+class FeatureMaker:
+    """The whole front end. For each utterance it gives the features, or the reason why there are none."""
+
+    def __init__(self, settings: FrontEnd, detector: Detector | None = None) -> None:
+        self.settings, self.detector, self._mfcc = settings, detector, Mfcc(settings)
+
+    def __call__(self, utterances: Iterable[Stream]) -> Iterator[Array | str]:
+        if self.detector:
+            utterances = ((kept for kept, _ in parts) for parts in self.detector.speech(utterances, self.settings.rate))
+        for stream in utterances:
+            cepstra, log_energy = self._mfcc(stream)
+            if not len(cepstra):
+                yield "no speech was found" if self.detector else "too short for one frame"
+                continue
+            frames = make_features(cepstra, log_energy, self.settings)
+            yield frames if len(frames) else "silence, with no voiced frame"
 
 
 def make_features(cepstra: Array, log_energy: Array, settings: FrontEnd) -> Array:

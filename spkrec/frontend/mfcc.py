@@ -6,11 +6,10 @@ import numpy as np
 from scipy.fft import rfft
 
 from spkrec.arrays import Array, spans
-from spkrec.frontend.dsp import mel_filters
+from spkrec.frontend.filters import TINY, mel_filters, window
 from spkrec.frontend.settings import FrontEnd
 
 FULL_SCALE = 32768  # Kaldi's energy thresholds assume 16-bit samples
-TINY = float(np.finfo(np.float32).eps)
 BLOCK_FRAMES = 512
 
 
@@ -21,12 +20,12 @@ class Mfcc:
         self.settings = settings
         length, emphasis = settings.frame_samples, settings.preemphasis_coefficient
         self.fft_size = 1 << (length - 1).bit_length()
-        window = _window(settings.window_type, length)
-        self.window = np.pad(FULL_SCALE * window, (0, self.fft_size - length)).astype(np.float32)
+        shape = window(settings.window_type, length)
+        self.window = np.pad(FULL_SCALE * shape, (0, self.fft_size - length)).astype(np.float32)
         filters = mel_filters(settings.rate, self.fft_size, settings.num_mel_bins, settings.low_freq, settings.top_freq)
         self.bands = _bands(filters)
         angles = 2 * np.pi * np.arange(filters.shape[1]) / self.fft_size
-        noise_power = settings.dither**2 * (window @ window) * (1 + emphasis**2 - 2 * emphasis * np.cos(angles))
+        noise_power = settings.dither**2 * (shape @ shape) * (1 + emphasis**2 - 2 * emphasis * np.cos(angles))
         self.noise_floor = (filters @ noise_power + TINY).astype(np.float32)
         self.cosines = _liftered_dct(settings.num_mel_bins, settings.num_ceps, settings.cepstral_lifter)
 
@@ -41,9 +40,8 @@ class Mfcc:
     def _transform(self, samples: Array) -> tuple[Array, Array]:
         settings = self.settings
         length, shift, emphasis = settings.frame_samples, settings.shift_samples, settings.preemphasis_coefficient
-        samples = samples - np.einsum("i->", samples) / len(
-            samples
-        )  # keeps the energy's float32 difference below accurate
+        # Without its mean, the signal's energy below stays accurate in float32.
+        samples = samples - np.einsum("i->", samples) / len(samples)
         frames = _framed(samples, length, shift)
         offsets = np.einsum("ij->i", frames) / length
         energy = FULL_SCALE**2 * (np.vecdot(frames, frames) - length * offsets**2)
@@ -105,11 +103,6 @@ def _bands(filters: Array) -> list[tuple[slice, Array]]:
         first, last = np.flatnonzero(weights.any(axis=1))[[0, -1]]
         bands.append((slice(first, last + 1), np.ascontiguousarray(weights[first : last + 1], np.float32)))
     return bands
-
-
-def _window(name: str, length: int) -> Array:
-    hann = np.hanning(length)
-    return {"povey": hann**0.85, "hanning": hann, "hamming": np.hamming(length), "rectangular": np.ones(length)}[name]
 
 
 def _liftered_dct(num_bins: int, num_ceps: int, lifter: float) -> Array:

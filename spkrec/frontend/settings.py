@@ -7,6 +7,7 @@ from typing import TypeVar
 from spkrec.errors import SpkrecError
 
 Value = TypeVar("Value")
+FIRST_SETTINGS = 24  # those of format 1. Add new settings at the end, with a default that changes nothing.
 WINDOWS = ("povey", "hamming", "hanning", "rectangular")
 
 
@@ -40,23 +41,35 @@ class FrontEnd:
     vad_energy_mean_scale: float = _setting(0.5, "Share of the mean log energy added to the threshold.", 0)
     vad_frames_context: int = _setting(0, "Frames on each side that vote on a frame.", 0, 1000)
     vad_proportion_threshold: float = _setting(0.6, "Share of those frames that must pass.", 0, 1)
+    speech_detector: bool = _setting(False, "First cut out music and noise with Silero's neural speech detector.")
 
     def __post_init__(self) -> None:
         for setting in fields(self):
             value, (low, high) = getattr(self, setting.name), setting.metadata["range"]
+            if setting.type is float and isinstance(value, int):  # 8000 and 8000.0 must give one fingerprint
+                object.__setattr__(self, setting.name, float(value))
             if not isinstance(value, str) and not (math.isfinite(value) and low <= value <= high):
-                raise SpkrecError(f"--{setting.name.replace('_', '-')} is {value}; give a number from {low} to {high}.")
+                raise SpkrecError(f"`{setting.name}` is {value}. Give a number from {low} to {high}.")
         if self.window_type not in WINDOWS:
-            raise SpkrecError(f"--window-type is {self.window_type!r}; choose one of {', '.join(WINDOWS)}.")
+            raise SpkrecError(f"`window_type` is {self.window_type!r}. Choose one of {', '.join(WINDOWS)}.")
         if self.num_ceps > self.num_mel_bins:
-            raise SpkrecError(f"--num-ceps {self.num_ceps} exceeds --num-mel-bins {self.num_mel_bins}; lower it.")
+            raise SpkrecError(f"`num_ceps` {self.num_ceps} exceeds `num_mel_bins` {self.num_mel_bins}. Lower it.")
         if self.frame_shift > self.frame_length:
-            raise SpkrecError("--frame-shift exceeds --frame-length, which would skip audio; lower it.")
+            raise SpkrecError("`frame_shift` exceeds `frame_length`, which would skip audio. Lower it.")
         if not self.low_freq < self.top_freq <= self.rate / 2:
             raise SpkrecError(
                 f"filters from {self.low_freq:g} to {self.top_freq:g} Hz do not fit audio at {self.rate} Hz. "
-                "Change --low-freq, --high-freq or --sample-frequency."
+                "Change `low_freq`, `high_freq` or `sample_frequency`."
             )
+
+    @property
+    def identity(self) -> dict[str, object]:
+        """What the fingerprint covers. Later settings count only when changed, so adding one alters no fingerprint."""
+        return {
+            setting.name: getattr(self, setting.name)
+            for index, setting in enumerate(fields(self))
+            if index < FIRST_SETTINGS or getattr(self, setting.name) != setting.default
+        }
 
     @property
     def rate(self) -> int:
@@ -77,3 +90,6 @@ class FrontEnd:
     @property
     def dim(self) -> int:
         return self.num_ceps * (self.delta_order + 1)
+
+    def seconds(self, num_frames: float) -> float:
+        return round(float(num_frames)) * self.frame_shift / 1000

@@ -1,1 +1,1 @@
-"""Everything that touches a file: archives, audio, lists and Kaldi's formats."""
+"""The formats of other programs: audio, lists, manifests, and the files of Kaldi and NumPy."""

@@ -1,132 +1,159 @@
-"""Kaldi data directories: reading one, and making one from a folder for each speaker."""
+"""Reading and writing Kaldi data directories."""
 
 import logging
-import os
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
-from spkrec.errors import SpkrecError, first_few
-from spkrec.io.files import write_lines
-from spkrec.io.lists import read_map
-from spkrec.io.shards import Job, share
+from spkrec.data.directory import DataDirectory, Utterance
+from spkrec.data.ids import as_id, require_single_words
+from spkrec.errors import SpkrecError, errors_about
+from spkrec.io import layouts
+from spkrec.io.audio import seconds_of
+from spkrec.io.audio_folders import is_audio_file, read_audio_folder
+from spkrec.io.lists import SESSION_LISTS, read_labels, with_sessions_of
+from spkrec.io.manifests import Entries, located_paths, manifest_labels, read_entries, read_utterances, utterance_ids
 from spkrec.io.tables import Table
+from spkrec.io.text import text_blocks
+from spkrec.store import files
 
 log = logging.getLogger(__name__)
 
-AUDIO_SUFFIXES = ".wav .flac .ogg .opus .mp3 .sph .nist .aif .aiff .aifc .au .caf .w64 .rf64"
-SEGMENT_ROLES = ("utterance", "recording", "start", "end", "channel")
+OWN_LISTS = ("wav.scp", "utt2spk", "spk2utt", *SESSION_LISTS)
+# Kaldi's rules allow no channel in segments, so one side of a call is written as this pipe. We read it without sox.
+ONE_CHANNEL = "sox {} -t wav -e signed -b 16 - remix {} |"
+ONE_CHANNEL_PATTERN = re.compile(
+    re.escape(ONE_CHANNEL).replace(r"\{\}", "{}").format(r"('[^']*'|[-\w@%+=:,./]+)", r"([1-9]\d?)")
+)
 
 
-@dataclass(frozen=True)
-class Cut:
-    """One utterance: a stretch of one channel of a file, or of a command's output."""
+def read_data(path: Path, channel: int = -1, with_labels: bool = True) -> DataDirectory:
+    """A data directory, a wav.scp, a manifest, a folder of audio, or one audio file.
 
-    id: str
-    source: str  # a path, or a command that ends in |
-    channel: int | None = None  # from 0; None demands mono
-    start: float = 0.0
-    end: float | None = None  # None for the end of the recording
-
-    @property
-    def is_pipe(self) -> bool:
-        return self.source.endswith("|")
-
-
-def list_files(data: Path) -> tuple[Path, Path | None]:
-    """The wav.scp, and the segments file if there is one."""
-    if data.is_dir() and not (data / "wav.scp").exists():
-        raise SpkrecError(f"{data} has no wav.scp. Name a data directory; 'spkrec make-data' builds one from audio.")
-    wav_scp = data / "wav.scp" if data.is_dir() else data
-    segments = wav_scp.with_name("segments")
-    return wav_scp, segments if wav_scp.name == "wav.scp" and segments.exists() else None
-
-
-def read_cuts(data: Path, channel: int = -1, job: Job | None = None) -> list[Cut]:
-    """This job's utterances. `channel` serves where `segments` gives none; as in Kaldi, -1 demands mono."""
-    default_channel = None if channel < 0 else channel
-    wav_scp, segments = list_files(data)
-    sources = read_map(wav_scp, ("recording", "path"), rest=True)
-    if not segments:
-        cuts = [Cut(name, source, default_channel) for name, source in sources.items()]
-    else:
-        cuts = _read_segments(segments, sources, default_channel)
-    if spaced := [repr(cut.id) for cut in cuts if len(cut.id.split()) != 1]:
-        raise SpkrecError(f"{segments or wav_scp}: ids cannot hold spaces: {first_few(spaced)}. Rename them.")
-    return [cuts[index] for index in share(job, len(cuts))]
+    `channel` serves where the lists give none. As in Kaldi, -1 demands mono.
+    """
+    own_channel = None if channel < 0 else channel
+    if path.is_dir() and not (path / "wav.scp").exists():
+        return read_audio_folder(path, None if with_labels else 0, own_channel)
+    if is_audio_file(path) and not path.is_dir():
+        return DataDirectory(path, [Utterance(as_id(path.name), str(path), own_channel)])
+    wav_scp = path / "wav.scp" if path.is_dir() else path
+    entries = read_entries(wav_scp, layouts.WAV_SCP)
+    ids = utterance_ids(entries, "recording")
+    utterances = [_without_sox(u) for u in read_utterances(entries, ids, located_paths(entries), own_channel)]
+    labels, folder = manifest_labels(entries, ids), wav_scp.parent
+    if wav_scp.name == "wav.scp":
+        if (folder / "segments").exists():
+            utterances = _read_segments(folder / "segments", {utterance.id: utterance for utterance in utterances})
+        if with_labels:
+            labels = read_labels(folder) if (folder / "utt2spk").exists() else with_sessions_of(folder, labels)
+    require_single_words((utterance.id for utterance in utterances), path)
+    return DataDirectory(path, utterances, labels.without_placeholders())
 
 
-def _read_segments(path: Path, sources: Mapping[str, str], channel: int | None) -> list[Cut]:
-    table = Table(path, SEGMENT_ROLES, 4)
-    order = [table.named[role] for role in SEGMENT_ROLES if role in table.named]
-    rows = list(table.rows())
+def _without_sox(utterance: Utterance) -> Utterance:
+    match = ONE_CHANNEL_PATTERN.fullmatch(utterance.source)
+    return replace(utterance, source=match[1].strip("'"), channel=int(match[2]) - 1) if match else utterance
+
+
+def _read_segments(path: Path, recordings: Mapping[str, Utterance]) -> list[Utterance]:
+    table = Table(path, layouts.SEGMENTS)
+    places = table.places if table.reading.header or table.reading.is_given else table.places | {"channel": 4}
+    rows = list(table.rows())  # only some of them may have a channel
     for line, cells in rows:
-        if len(order) >= 4 and len(cells) == table.header_width:
-            cells[:] = [cells[place] for place in order if cells[place]]
-        if len(cells) not in (4, 5):
+        if not 4 <= len(cells) <= max(5, table.reading.width):
             raise table.error(line, f"found {len(cells)} fields. Write 'utterance recording start end [channel]'.")
-    times = table.numbers([cell for _, cells in rows for cell in cells[2:4]], [line for line, _ in rows for _ in "se"])
-    cuts: dict[str, Cut] = {}
-    for (line, (name, recording, _, _, *side)), (start, end) in zip(rows, times.reshape(-1, 2).tolist(), strict=True):
-        if name in cuts:
-            raise table.error(line, f"repeated id {name}. Give each segment its own id.")
-        if recording not in sources:
-            raise table.error(line, f"recording {recording} is not in wav.scp. Add it, or remove the segment.")
-        if not (0 <= start < 1e9 and (start < end < 1e9 or end == -1)):
-            raise table.error(line, f"{name} runs from {start} to {end}. Give seconds, with a later end or -1.")
-        if side and not re.fullmatch("[0-9]{1,4}", side[0]):
-            raise table.error(line, f"the channel is {side[0]!r}. Count channels from 0: side A is 0 and B is 1.")
-        cuts[name] = Cut(name, sources[recording], int(side[0]) if side else channel, start, None if end == -1 else end)
-    return list(cuts.values())
+    columns = {role: ["".join(cells[place : place + 1]) for _, cells in rows] for role, place in places.items()}
+    for (line, _), name in zip(rows, columns["recording"], strict=True):
+        if name not in recordings:
+            raise table.error(line, f"recording {name} is not in wav.scp. Add it, or remove the segment.")
+    sources = [recordings[name].source for name in columns["recording"]]
+    entries = Entries(path, [row.line for row in rows], columns, False)
+    utterances = read_utterances(entries, utterance_ids(entries, "utterance"), sources, None)
+    return [u if u.channel is not None else replace(u, channel=recordings[u.recording].channel) for u in utterances]
 
 
-def by_recording(cuts: list[Cut]) -> list[list[Cut]]:
-    """Neighbouring cuts of one recording, which is then opened or decoded once."""
-    return [list(group) for _, group in groupby(cuts, lambda cut: cut.source)]
+def with_other_lists(data: DataDirectory) -> DataDirectory:
+    """Also read the lists that we do not use, such as text and spk2gender, so that a copy can keep them."""
+    folder = Path(data.path)
+    paths = [path for pattern in ("text", "utt2*", "spk2*") for path in sorted(folder.glob(pattern))]
+    lists = {}
+    for path in paths:
+        if path.name not in OWN_LISTS and path.is_file() and not path.suffix:
+            rows = (line.split(None, 1) for line in "".join(text_blocks(path)).split("\n") if line.strip())
+            lists[path.name] = {row[0]: "".join(row[1:]).strip() for row in rows}
+    return replace(data, other_lists=lists)
 
 
-def find_recordings(audio_dir: Path) -> tuple[dict[str, str], dict[str, str]]:
-    """The wav.scp and utt2spk of a folder. An id is the file's path within it, as in VoxCeleb's trial lists."""
-    wav_scp: dict[str, str] = {}
-    folders: dict[str, str] = {}
-    utt2spk, ignored = {}, []
-    root = audio_dir.absolute()
-    for path in sorted(Path(folder, name) for folder, _, names in os.walk(root, followlinks=True) for name in names):
-        parts = path.relative_to(root).parts
-        if any(part.startswith(".") or part == "__MACOSX" for part in parts):
-            continue
-        if path.suffix.lower() not in AUDIO_SUFFIXES.split():
-            ignored.append("/".join(parts))
-            continue
-        if len(parts) == 1:
-            raise SpkrecError(f"{path} is in no speaker's folder. Move it into a subfolder named for its speaker.")
-        if re.search(r"[\n\r\ud800-\udfff]", str(path)):
-            raise SpkrecError(f"{str(path)!r} has a line break, or bytes that are not UTF-8, in its name. Rename it.")
-        name = re.sub(r'[\s,;"]', "_", "/".join(parts))
-        speaker = name.partition("/")[0]
-        if name in wav_scp or folders.setdefault(speaker, parts[0]) != parts[0]:
-            raise SpkrecError(f"{path} and {wav_scp.get(name, root / folders[speaker])} would share an id. Rename one.")
-        wav_scp[name], utt2spk[name] = str(path), speaker
-    if not wav_scp:
-        raise SpkrecError(f"{audio_dir} has no audio in subfolders. Use one for each speaker, holding {AUDIO_SUFFIXES}")
-    if ignored:
-        log.warning(
-            "ignored %d files whose suffix is not a readable kind of audio: %s", len(ignored), first_few(ignored)
-        )
-    return wav_scp, utt2spk
-
-
-def write_data_dir(
-    folder: Path, wav_scp: Mapping[str, str], utt2spk: Mapping[str, str], segments: Mapping[str, str] | None = None
-) -> None:
-    if not segments and (folder / "segments").exists():
-        raise SpkrecError(f"{folder} has a segments file from other data. Remove it, or name another folder.")
+def write_data(folder: Path, data: DataDirectory) -> None:
+    """Write all the lists, or none. An utterance without a label is its own speaker, as in Kaldi."""
+    ids, labels = data.ids, data.labels
+    utt2spk = {name: as_id(labels.speakers.get(name, name)) for name in sorted(ids)}
+    if len(set(utt2spk.values())) < len({labels.speakers.get(name, name) for name in ids}):
+        raise SpkrecError(f"{labels.path}: two speakers' names differ only in spaces or punctuation. Rename one.")
     spk2utt = defaultdict(list)
-    for name, speaker in sorted(utt2spk.items()):
+    for name, speaker in utt2spk.items():
         spk2utt[speaker].append(name)
-    lists = {"wav.scp": wav_scp, "utt2spk": utt2spk, "spk2utt": {s: " ".join(u) for s, u in spk2utt.items()}}
-    for name, mapping in (lists | ({"segments": segments} if segments else {})).items():
-        write_lines(folder / name, (f"{key} {value}" for key, value in sorted(mapping.items())))
+    lists = _audio_lists(data.utterances) | {
+        "utt2spk": utt2spk,
+        "spk2utt": {s: " ".join(u) for s, u in spk2utt.items()},
+    }
+    if not labels.sessions.keys().isdisjoint(ids):
+        lists["utt2session"] = {name: as_id(labels.session(name)) for name in ids}
+    if not labels.originals.keys().isdisjoint(ids):
+        lists["utt2uniq"] = {name: labels.original(name) for name in ids}
+    for file, values in data.other_lists.items():
+        keys = spk2utt if file.startswith("spk2") else utt2spk
+        if keys.keys() <= values.keys():
+            lists[file] = {key: values[key] for key in keys}
+        else:
+            log.warning("%s is not written, because it would not cover all of %s", file, folder)
+
+    stale = [folder / name for name in OWN_LISTS if name not in lists and (folder / name).exists()]
+    for path in filter(files.is_protected, stale):
+        raise SpkrecError(f"{folder} has a {path.name} file from other data. Name another folder, or add `force`.")
+    with files.together():
+        for name, mapping in lists.items():
+            files.write_lines(folder / name, (f"{key} {value}" for key, value in sorted(mapping.items())))
+    for path in stale:
+        path.unlink()
+    if not sorts_like_kaldi(utt2spk):
+        log.warning(
+            "Kaldi's scripts will refuse %s, because its utterance ids do not begin with their speaker's", folder
+        )
+
+
+def sorts_like_kaldi(utt2spk: Mapping[str, str]) -> bool:
+    """Kaldi needs the utterances, once sorted, to be in the order of their speakers too."""
+    return all(first <= second for first, second in pairwise(utt2spk[name] for name in sorted(utt2spk)))
+
+
+def _audio_lists(utterances: list[Utterance]) -> dict[str, dict[str, str]]:
+    """wav.scp and, if any utterance is only a part of its recording, segments."""
+
+    def source(utterance: Utterance) -> str:
+        if utterance.is_pipe:
+            return utterance.source
+        path = str(Path(utterance.source).absolute())
+        return path if utterance.channel is None else ONE_CHANNEL.format(shlex.quote(path), utterance.channel + 1)
+
+    if all(u.is_whole and not (u.is_pipe and u.channel is not None) for u in utterances):
+        return {"wav.scp": {utterance.id: source(utterance) for utterance in utterances}}
+    recordings: dict[str, str] = {}  # the id, by source
+    taken, segments = set[str](), {}
+    for utterance in utterances:
+        if (own_source := source(utterance)) not in recordings:
+            name = utterance.recording if utterance.recording and utterance.recording not in taken else utterance.id
+            recordings[own_source] = name = f"{name}-{len(taken)}" if name in taken else name
+            taken.add(name)
+        times = utterance.start, utterance.end
+        if utterance.end is None or utterance.in_samples:
+            with errors_about(utterance.source):
+                times = seconds_of(utterance)
+        channel = f" {utterance.channel}" if utterance.is_pipe and utterance.channel is not None else ""
+        segments[utterance.id] = f"{recordings[own_source]} {times[0]:.10g} {times[1]:.10g}{channel}"
+    return {"wav.scp": {name: source for source, name in recordings.items()}, "segments": segments}

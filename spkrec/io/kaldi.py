@@ -1,13 +1,17 @@
 """Kaldi's vectors, matrices, archives and PLDA files, binary or text. Nothing in them is ever executed."""
 
 import functools
+import gzip
 import math
 import os
 import re
+import shutil
 import struct
+import tempfile
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from io import BufferedReader
+from io import BufferedRandom, BufferedReader
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -15,9 +19,10 @@ from typing import Any
 import numpy as np
 
 from spkrec.arrays import Array
-from spkrec.errors import SpkrecError, concerning
-from spkrec.io.files import replacing, write_bytes
+from spkrec.errors import SpkrecError, errors_about
+from spkrec.io.layouts import WAV_SCP
 from spkrec.io.lists import read_map
+from spkrec.store.files import replacing, together, write_bytes
 
 FLOAT, DOUBLE = np.dtype("<f4"), np.dtype("<f8")
 TYPES: dict[bytes, tuple[np.dtype[Any], int]] = {
@@ -27,6 +32,7 @@ TYPES: dict[bytes, tuple[np.dtype[Any], int]] = {
     b"DM ": (DOUBLE, 2),
 }
 WORD, REST_OF_WORD = re.compile(rb"\s*(\S*)(\s?)"), re.compile(rb"(\S*)(\s?)")
+GZIP_MAGIC = b"\x1f\x8b"
 MAX_TOKEN = 4096
 MAX_TEXT_BYTES = 1 << 27  # of one object
 
@@ -40,7 +46,7 @@ def _shape(header: bytes) -> tuple[int, ...]:
 
 
 class Reader:
-    def __init__(self, file: BufferedReader) -> None:
+    def __init__(self, file: BufferedReader | BufferedRandom) -> None:
         self.file, self.size = file, os.fstat(file.fileno()).st_size
 
     def token(self) -> str:
@@ -78,11 +84,30 @@ class Reader:
         return data
 
     def _binary(self) -> Array:
-        if (tag := self._exactly(3)) not in TYPES:
-            raise SpkrecError(f"found {tag!r} where a float vector or an uncompressed matrix should be. Is it one?")
+        if (tag := self._exactly(3)) in (b"CM ", b"CM2", b"CM3"):
+            return self._compressed(tag)
+        if tag not in TYPES:
+            raise SpkrecError(f"found {tag!r} where a vector or a matrix of floats should be. Is it one?")
         dtype, rank = TYPES[tag]
         shape = _shape(self._exactly(5 * rank))
         return np.ndarray(shape, dtype, self._exactly(math.prod(shape) * dtype.itemsize))
+
+    @np.errstate(all="ignore")  # NaN is refused later, by name
+    def _compressed(self, tag: bytes) -> Array:
+        """A matrix of 8-bit or 16-bit steps within a range. In "CM ", each column has its own quartiles."""
+        low, span, rows, columns = struct.unpack("<ffii", self._exactly(16 if tag == b"CM " else 17)[-16:])
+        if min(rows, columns) < 0:
+            raise SpkrecError("the file is damaged: a size is not valid. Copy it again.")
+
+        def steps(dtype: str, *shape: int) -> Array:
+            return np.ndarray(shape, dtype, self._exactly(math.prod(shape) * int(dtype[-1])))
+
+        if tag != b"CM ":
+            fractions = steps("<u2", rows, columns) / 65535 if tag == b"CM2" else steps("u1", rows, columns) / 255
+            return (low + span * fractions).astype(np.float32)
+        quartiles = low + span * (steps("<u2", columns, 4) / 65535)
+        pairs = zip(steps("u1", columns, rows), quartiles, strict=True)
+        return np.array([np.interp(column, [0, 64, 192, 255], marks) for column, marks in pairs], np.float32).T
 
     def _text(self) -> Array:
         """Numbers in brackets, a line for each row; or one bare line of them."""
@@ -105,8 +130,17 @@ class Reader:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[Reader]:
-    with concerning(path), path.open("rb") as file:
-        yield Reader(file)
+    with errors_about(path), path.open("rb") as file, ExitStack() as stack:
+        if file.peek(2)[:2] != GZIP_MAGIC:
+            yield Reader(file)
+            return
+        plain = stack.enter_context(tempfile.TemporaryFile())
+        try:
+            shutil.copyfileobj(gzip.GzipFile(fileobj=file), plain)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise SpkrecError(f"the file is truncated or damaged ({error}). Copy it again.") from None
+        plain.seek(0)
+        yield Reader(plain)
 
 
 def read_ark(path: Path) -> Iterator[tuple[str, Array]]:
@@ -118,7 +152,7 @@ def read_ark(path: Path) -> Iterator[tuple[str, Array]]:
 def scp_entries(path: Path) -> list[tuple[str, Path, int]]:
     """Each id with its file and offset. A relative path is tried from here, as in Kaldi, then from the list."""
     entries, files = [], {}
-    for key, place in read_map(path, ("utterance", "path"), rest=True).items():
+    for key, place in read_map(path, WAV_SCP).items():
         if place.endswith("|"):
             raise SpkrecError(f"{path}: {key} is a command, and only a wav.scp may run one. Write an archive first.")
         match = re.fullmatch(r"(.*):([0-9]{1,18})", place)
@@ -126,14 +160,14 @@ def scp_entries(path: Path) -> list[tuple[str, Path, int]]:
         if name not in files:
             files[name] = Path(name) if os.path.isfile(name) else path.parent / name  # noqa: PTH113
             if not os.path.isfile(files[name]):  # noqa: PTH113
-                raise SpkrecError(f"{path}: {key} points to {name[:200]}, which does not exist. Mend the path.")
+                raise SpkrecError(f"{path}: {key} points to {name[:200]}, which does not exist. Correct the path.")
         entries.append((key, files[name], offset))
     return entries
 
 
 def read_scp(path: Path) -> Iterator[tuple[str, Array]]:
     for ark, entries in groupby(scp_entries(path), lambda entry: entry[1]):
-        with concerning(path), _reading(ark) as reader:
+        with errors_about(path), _reading(ark) as reader:
             for key, _, offset in entries:
                 if offset >= reader.size:
                     raise SpkrecError(f"the file is truncated: it ends before {key}. Copy it again.")
@@ -176,7 +210,7 @@ def write_plda(path: Path, mean: Array, transform: Array, psi: Array) -> None:
 
 
 def write_ark(path: Path, ids: Sequence[str], vectors: Array, text: bool = False, scp: Path | None = None) -> None:
-    with ExitStack() as stack:
+    with together(), ExitStack() as stack:
         index = stack.enter_context(replacing(scp)) if scp else None
         file, location = stack.enter_context(replacing(path)), path.absolute()
         for key, vector in zip(ids, vectors, strict=True):
@@ -184,5 +218,3 @@ def write_ark(path: Path, ids: Sequence[str], vectors: Array, text: bool = False
             if index:
                 index.write(f"{key} {location}:{file.tell()}\n".encode())
             file.write(f" [ {' '.join(map(str, vector))} ]\n".encode() if text else b"\0B" + _binary(vector))
-        if index:
-            index.flush()  # so that a full disk stops both files, not one

@@ -1,9 +1,14 @@
-"""The one reader of text lists, as Kaldi, a spreadsheet or a person writes them."""
+"""The one reader of text lists, as Kaldi, a spreadsheet or a person writes them.
+
+The first lines decide how a list is read. Its columns are named by `columns`, by a header, or by one of the known
+layouts. If no reading fits those lines, or two fit equally well, the list is refused.
+"""
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -12,217 +17,292 @@ import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.errors import SpkrecError
-from spkrec.io.text import text_blocks
+from spkrec.io.layouts import CELL_CHECKS, HEADER_WORDS, LABELS, ListKind, is_number
+from spkrec.io.text import MAX_LINE_CHARS, text_blocks
 
-SAMPLE_LINES = 40
+SEPARATORS = (";", ",", "\t", " ")  # where two read a file equally well, the earlier one is meant
+SAMPLE_LINES = 200
 TITLE_LINES = 5  # how far down a header may stand
-LABELS = dict.fromkeys(("target", "tgt", "tar", "same", "true", "yes", "1", "1.0"), True) | dict.fromkeys(
-    ("nontarget", "non-target", "non_target", "non", "imp", "impostor", "different", "false", "no", "0", "0.0", "-1"),
-    False,
-)
-# Header words, in lower case without punctuation and without a final "id", "ids" or "name".
-COLUMN_NAMES = {
-    "enroll": "enroll enrol enrollment enrolment model speaker spk reference enrollutt enrollfile",
-    "test": "test segment probe utterance utt testutt testfile testsegment",
-    "label": "label key target targettype type class truth answer istarget",
-    "score": "score scores llr similarity",
-    "side": "side",
-    "utterance": "utterance utterances utt utts segment cut id key file filename",
-    "speaker": "speaker spk model label person client",
-    "recording": "recording reco rec utterance utt id key",
-    "path": "path filepath wav wavpath audio audiopath file filename command",
-    "start": "start begin starttime",
-    "end": "end stop endtime",
-    "channel": "channel",
-    "item": "id utterance utt segment speaker spk model file",
-    "condition": "condition gender sex group language value",
-}
+
+given_columns: ContextVar[tuple[str, ...]] = ContextVar("given_columns", default=())
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
 
 
 class Chunk(NamedTuple):
     lines: Sequence[int]  # the line number of each row
-    columns: list[list[str]]
+    columns: dict[str, list[str]]  # by role
 
 
-class Table:
-    """A list whose columns play `roles`, by default in that order. Its first `width` columns are the usual ones.
+@dataclass(frozen=True)
+class Reading:
+    """One way to read a list."""
 
-    The separator is found from the first lines. A header is recognised by its words, and `named` then gives the
-    column of each role that it names. With `rest`, the second column is the rest of the line, as in a wav.scp.
-    """
+    separator: str
+    places: dict[str, int]  # the column of each role
+    width: int
+    is_open: bool = False  # rows may have further columns
+    header: Row | None = None
+    is_given: bool = False  # by the user
 
-    def __init__(self, path: Path, roles: Sequence[str], width: int, rest: bool = False) -> None:
-        self.path, self.width, self.rest = path, width, rest
-        self.named: dict[str, int] = {}
-        self.header_width, self._skip = 0, 0
-        blocks = text_blocks(path)
-        first = next(blocks, "")
-        self._blocks = chain([first], blocks)
-        head = enumerate(first.split("\n", 25 * SAMPLE_LINES)[:-1], 1)
-        sample = [(number, line) for number, line in head if line.strip(" \t,;") and not _is_comment(line)]
-        self._separator = self._find_separator([line for _, line in sample[:SAMPLE_LINES]])
-        self._find_header(sample[:SAMPLE_LINES], roles)
+    def has_width(self, width: int) -> bool:
+        """Under a header, a short row has empty cells at its end. Between spaces, an empty cell cannot be seen."""
+        too_short = width < self.width and not (self.header and self.separator != " ")
+        return not too_short and (width <= self.width or self.is_open)
 
-    def error(self, line: int, message: str) -> SpkrecError:
-        return SpkrecError(f"{self.path}, line {line}: {message}")
+    def fits(self, cells: Sequence[str]) -> bool:
+        """Only a column that has a name may have empty cells."""
+        checks = (
+            (CELL_CHECKS.get(role, lambda cell: bool(cell or self.header)), place)
+            for role, place in self.places.items()
+        )
+        return self.has_width(len(cells)) and all(check("".join(cells[place : place + 1])) for check, place in checks)
 
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """The line number and cells of each row. Rows may differ in length."""
-        found = False
-        for start, text in self._numbered_blocks():
-            for row in self._parse(start, text):
-                found = True
-                yield row
-        self._require(found)
-
-    def chunks(self) -> Iterator[Chunk]:
-        """Many rows at a time, column by column. Every row must have the same length."""
-        width, found = self.header_width, False
-        for start, text in self._numbered_blocks():
-            width = width or next((len(cells) for _, cells in self._parse(start, text[:100_000])), 0)
-            if chunk := self._plain_chunk(start, text, width) or self._careful_chunk(start, text, width):
-                width, found = len(chunk.columns), True
-                yield chunk
-        self._require(found)
-
-    def numbers(self, cells: Sequence[str], lines: Sequence[int]) -> Array:
-        """Cells as float64. A decimal comma is read as one unless it could be a thousands separator throughout."""
-        try:
-            return np.fromiter(map(float, cells), np.float64, len(cells))
-        except ValueError:
-            with_comma = [cell for cell in cells if "," in cell]
-        ambiguous = all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) for cell in with_comma)
-        values = []
-        for cell, line in zip(cells, lines, strict=True):
-            if ambiguous and "," in cell:
-                raise self.error(line, f"the comma in {cell!r} could mark decimals or thousands. Use a decimal point.")
-            if not is_number(cell):
-                raise self.error(line, f"{cell[:80]!r} is not a number. Write it like -1.25.")
-            values.append(float(_plain_number(cell)))
-        return np.array(values)
-
-    def _require(self, found: bool) -> None:
-        if not found:
-            raise SpkrecError(f"{self.path} is empty. Check the step that was to write it.")
-
-    def _numbered_blocks(self) -> Iterator[tuple[int, str]]:
-        start = self._skip + 1
-        for text in self._blocks:
-            if start == self._skip + 1 and self._skip:
-                text, self._skip = text.split("\n", self._skip)[-1], 0
-            yield start, text
-            start += text.count("\n")
-
-    def _plain_chunk(self, start: int, text: str, width: int) -> Chunk | None:
-        """Most lists are a clean grid, which one split reads ten times faster than a loop over lines."""
-        if not width or self.rest or '"' in text or "#" in text:
-            return None
-        if self._separator in (",", ";"):
-            text = text.replace(self._separator, " ")
-        count = text.count("\n")
-        cells = text.replace("\n", " \0 ").split()
-        if not count or len(cells) != count * (width + 1) or cells[width :: width + 1].count("\0") != count:
-            return None
-        return Chunk(range(start, start + count), [cells[column :: width + 1] for column in range(width)])
-
-    def _careful_chunk(self, start: int, text: str, width: int) -> Chunk | None:
-        rows = list(self._parse(start, text))
-        if not rows:
-            return None
-        width = width or len(rows[0][1])
-        for line, cells in rows:
-            if len(cells) != width:
-                raise self.error(
-                    line,
-                    f"{len(cells)} fields in {' '.join(cells)[:200]!r}, but the list starts with {width}. "
-                    "Mend or remove the odd line; ids cannot hold spaces.",
-                )
-        return Chunk([line for line, _ in rows], [[cells[k] for _, cells in rows] for k in range(width)])
-
-    def _parse(self, start: int, text: str) -> Iterator[tuple[int, list[str]]]:
-        for number, line in enumerate(text.split("\n"), start):
-            cells = self._cells(line)
-            if len(cells) != self.header_width:  # only a header makes an empty cell mean something
-                cells = [cell for cell in cells if cell]
-            if any(cells):
-                yield number, cells
-
-    def _cells(self, line: str) -> list[str]:
-        if _is_comment(line):
-            return []
-        if not self.rest:
-            line = re.sub(r"\s#\s.*", "", line) if "#" in line else line
-        if self._separator and self._separator in line and (self.named or not self.rest or self._separator != "\t"):
-            cells = _separated(line, self._separator)
-            if self._separator != "\t" or sum(map(bool, cells)) >= self.width:
-                return cells
-        if self.rest:
-            return [_unquoted(cell.strip()) for cell in line.split(None, 1)]
-        return [_unquoted(cell) for cell in re.findall(r'"[^"]*"(?!\S)|\S+', line)] if '"' in line else line.split()
-
-    def _find_separator(self, lines: Sequence[str]) -> str | None:
-        def fits(line: str, separator: str) -> bool:
-            cells = [cell for cell in _separated(line, separator) if cell]
-            if separator == "\t":
-                return len(cells) >= self.width
-            spaced = [len(cell.split()) > 1 for cell in cells]
-            # A comma inside a whitespace-separated id or path leaves spaces in the cells before the last.
-            return len(cells) > 1 and (
-                not any(spaced)
-                or (len(cells) >= self.width and (not any(spaced[: self.width - 1]) or len(line.split()) < self.width))
-            )
-
-        return next((s for s in (";", ",", "\t") if 2 * sum(fits(line, s) for line in lines) >= len(lines)), None)
-
-    def _find_header(self, sample: Sequence[tuple[int, str]], roles: Sequence[str]) -> None:
-        rows = [(number, self._cells(line)) for number, line in sample]
-        usual = Counter(sum(map(bool, cells)) for _, cells in rows[1:]).most_common(1)
-        for (number, cells), (_, line) in zip(rows[:TITLE_LINES], sample, strict=False):
-            named = _named_columns(cells, roles)
-            values = [
-                cell for cell in cells if is_number(cell) or (cell.lower() in LABELS and cell.lower() != "target")
-            ]
-            if not values and (len(named) > 1 or ({"label", "score"} & set(named) and "target" not in cells)):
-                self._skip = number
-                if len(named) > 1 and not (self._separator is None and usual and usual[0][0] != len(cells)):
-                    self.named, self.header_width = named, len(cells)
-                return
-            if usual and usual[0][0] == sum(map(bool, cells)) and (self._separator or "") in line:
-                return  # data has begun
+    def merit(self, rows: Sequence[Row]) -> tuple[bool, float, int]:
+        """The share of rows that fit, and how much they confirm. Whole numbers confirm little: they may be ids."""
+        rows = [row for row in rows if not self.header or row.line > self.header.line]
+        fitting = [row.cells for row in rows if self.fits(row.cells)]
+        share = len(fitting) / max(1, len(rows))
+        evidence = sum(
+            1 + any(not cells[place].lstrip("-").isdigit() for cells in fitting)
+            for role, place in self.places.items()
+            if role in ("label", "score", "side", "scored")
+        )
+        return self.is_given and share > 0.5, round(share, 1), evidence + (self.header is not None)
 
 
-def _named_columns(cells: Sequence[str], roles: Sequence[str]) -> dict[str, int]:
-    words = [re.sub(r"(?<=...)(ids?|name)$", "", re.sub(r"[\W_]", "", cell.lower())) for cell in cells]
-    named: dict[str, int] = {}
-    for role in roles:
-        for name in COLUMN_NAMES[role].split():
-            if name in words and words.index(name) not in named.values():
-                named.setdefault(role, words.index(name))
-    return named
-
-
-def _is_comment(line: str) -> bool:
-    return "#" in line and line.split(None, 1)[0].strip("#") == ""
-
-
-def _separated(line: str, separator: str) -> list[str]:
-    cells = line.split(separator)
-    if '"' in line and len(line) < csv.field_size_limit():
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in cells]
+def split_lines(text: str, first_line: int, separator: str, ends_in_text: bool = False) -> Iterator[Row]:
+    """The cells of each line that is neither blank nor a comment. Empty cells at its end are dropped."""
+    for number, line in enumerate(text.split("\n"), first_line):
+        if "#" in line:
+            if not line.split(None, 1)[0].strip('#",;'):
+                continue
+            line = line if ends_in_text or separator != " " else re.sub(r"\s#\s.*", "", line)
+        if separator == " " and ends_in_text:
+            cells = [_unquoted(cell.strip()) for cell in line.split(None, 1)]
+        elif separator == "\t":  # tab-separated text has quotes that never close
+            cells = [_unquoted(cell.strip()) for cell in line.split("\t")]
+        else:
+            csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_CHARS))
+            line = " ".join(line.split()) if separator == " " else line
+            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield Row(number, cells)
 
 
 def _unquoted(cell: str) -> str:
     return cell[1:-1] if cell.count('"') == 2 and cell[0] == cell[-1] == '"' else cell
 
 
-def _plain_number(cell: str) -> str:
-    return cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
 
 
-def is_number(cell: str) -> bool:
+def named_columns(cells: Sequence[str], roles: Sequence[str]) -> dict[str, int]:
+    """The column of each role that this header names."""
+    words = [re.sub(r"(?<=...)(ids?|name)$", "", _plain(cell)) for cell in cells]
+    places: dict[str, int] = {}
+    for role in roles:
+        for word in HEADER_WORDS[role].split():
+            if word in words and words.index(word) not in places.values():
+                places.setdefault(role, words.index(word))
+    return places
+
+
+def parse_columns(text: str) -> dict[str, int | str]:
+    """'enroll,test,-,score' gives each role's place, and 'score=sc,label=lab' gives its name in the header."""
+    roles: dict[str, int | str] = {}
+    for place, word in enumerate(text.split(",")):
+        role, _, name = map(str.strip, word.partition("="))
+        role = role.lower().replace("condition", "value")
+        if role != "-" and (role not in HEADER_WORDS or role in roles):
+            raise SpkrecError(f"`columns` cannot hold {role!r}. Use each of {', '.join(HEADER_WORDS)} once, or -.")
+        if role != "-":
+            roles[role] = name or place
+    return roles
+
+
+class Table:
+    """A list of a known kind. `extra` asks for more columns: it gives each a role, and its name in the header."""
+
+    def __init__(self, path: Path, kind: ListKind, extra: Mapping[str, str] = {}) -> None:
+        self.path, self.kind, self._extra = path, kind, extra
+        blocks = text_blocks(path)
+        first = next(blocks, "")
+        self._blocks = chain([first], blocks)
+        self._sample = "\n".join(first.split("\n", SAMPLE_LINES)[:SAMPLE_LINES])
+        self.reading = self._choose()
+        self.places = self.reading.places
+        self.spare_columns = max(len(row.cells) for row in self._split(self._sample, 1)) - len(self.places)
+
+    def error(self, line: int, message: str) -> SpkrecError:
+        return SpkrecError(f"{self.path}, line {line}: {message}")
+
+    def rows(self) -> Iterator[Row]:
+        """Each row's cells. Rows may differ in length."""
+        for start, text in self._numbered_blocks():
+            yield from self._split(text, start)
+
+    def chunks(self) -> Iterator[Chunk]:
+        """Many rows at a time, as a list of cells for each role."""
+        for start, text in self._numbered_blocks():
+            if (chunk := self.fast_chunk(start, text) or self.careful_chunk(start, text)).lines:
+                yield chunk
+
+    def fast_chunk(self, start: int, text: str) -> Chunk | None:
+        """Most lists are a clean grid, which one split reads ten times faster than a loop over lines."""
+        separator, count = self.reading.separator, text.count("\n")
+        if self.kind.ends_in_text or '"' in text or "#" in text or not count:
+            return None
+        if separator == " ":
+            cells = text.replace("\n", " \0 ").split()
+        else:
+            cells = text.replace("\n", f"{separator}\0{separator}").split(separator)[:-1]
+            if "" in cells or re.search(f"[^\\S\n{separator}]", text):
+                return None
+        width = cells.index("\0")
+        is_grid = len(cells) == count * (width + 1) and cells[width :: width + 1].count("\0") == count
+        if not (is_grid and self.reading.has_width(width) and width > max(self.places.values())):
+            return None
+        return Chunk(range(start, start + count), {role: cells[k :: width + 1] for role, k in self.places.items()})
+
+    def careful_chunk(self, start: int, text: str) -> Chunk:
+        rows = list(self._split(text, start))
+        for line, cells in rows:
+            if not self.reading.has_width(len(cells)):
+                raise self.error(
+                    line,
+                    f"{len(cells)} fields in {' '.join(cells)[:200]!r}, but the list has {self.reading.width}. "
+                    "Correct or remove this line. An id cannot hold spaces.",
+                )
+        columns = {role: [cells[k] if k < len(cells) else "" for _, cells in rows] for role, k in self.places.items()}
+        return Chunk([row.line for row in rows], columns)
+
+    def require_filled(self, chunk: Chunk, *roles: str) -> None:
+        for role in roles:
+            if "" in (cells := chunk.columns.get(role, [])):
+                raise self.error(
+                    chunk.lines[cells.index("")], f"the {role} id is empty. Fill it in, or remove the line."
+                )
+
+    def _split(self, text: str, start: int) -> Iterator[Row]:
+        return split_lines(text, start, self.reading.separator, self.kind.ends_in_text)
+
+    def _numbered_blocks(self) -> Iterator[tuple[int, str]]:
+        start = 1
+        for text in self._blocks:
+            if start == 1 and (header := self.reading.header):
+                start, text = header.line + 1, text.split("\n", header.line)[-1]
+            yield start, text
+            start += text.count("\n")
+
+    def _choose(self) -> Reading:
+        samples = {s: list(split_lines(self._sample, 1, s, self.kind.ends_in_text)) for s in SEPARATORS}
+        if not all(samples.values()):
+            raise SpkrecError(f"{self.path} is empty. Check the step that was to write it.")
+        rated = [
+            (reading.merit(rows), reading)
+            for separator, rows in samples.items()
+            if separator == " " or separator in self._sample
+            for reading in self._readings(separator, rows)
+        ]
+        merit, best = max(rated, key=lambda pair: pair[0], default=((False, 0.0, 0), None))
+        if not best or merit[1] < 0.5:
+            (line, cells), roles = samples[" "][0], self.kind.layouts[0].split()
+            is_misfit = len(cells) == len(roles) and roles[-1] in ("label", "score")
+            raise self._refusal(
+                line, f"{cells[-1][:80]!r} is not a {roles[-1]}" if is_misfit else "its layout is not known"
+            )
+        rows = [row for row in samples[best.separator] if not best.header or row.line > best.header.line]
+        rivals = [other for rating, other in rated if rating == merit and other.separator == best.separator]
+        if any(rival.places != best.places for rival in rivals):
+            raise self._refusal(rows[0].line, "its columns could be read in more than one way")
+        if not best.is_given:
+            self._require_plausible(best, rows)
+        return best
+
+    def _require_plausible(self, reading: Reading, rows: Sequence[Row]) -> None:
+        checked = {role: k for role, k in reading.places.items() if role in ("label", "score")}
+        if checked and not any(CELL_CHECKS[role]("".join(rows[0].cells[k : k + 1])) for role, k in checked.items()):
+            role, place = checked.popitem()
+            raise self._refusal(rows[0].line, f"{''.join(rows[0].cells[place : place + 1])[:80]!r} is not a {role}")
+        scores = {"".join(row.cells[checked["score"] :][:1]) for row in rows} if "score" in checked else None
+        if scores == {"0", "1"} and (len(rows) > 4 or reading.width > 3):
+            raise self._refusal(rows[0].line, "its scores would be only 0 and 1, which look like labels")
+
+    def _refusal(self, line: int, cause: str) -> SpkrecError:
+        shown = self._sample.split("\n")[line - 1].strip()[:200]
+        if self._extra:
+            cause = f"there is no header with {' and '.join(self._extra.values())}, or {cause}"
+        usual = self.kind.layouts[0].removesuffix(" ...")
+        return self.error(
+            line,
+            f"cannot read {shown!r}: {cause}. Expected '{usual}'. Check the order of the arguments, or say what each "
+            f"column is, as in `columns` {usual.replace(' ', ',')} (- skips a column).{self.kind.advice}",
+        )
+
+    def _readings(self, separator: str, rows: Sequence[Row]) -> Iterator[Reading]:
+        header, named = self._find_header(rows)
+        top = header or rows[0]
+        names = list(map(_plain, top.cells))
+
+        def located(roles: Mapping[str, int | str]) -> dict[str, int] | None:
+            if any(isinstance(name, str) and _plain(name) not in names for name in roles.values()):
+                return None
+            return {role: k if isinstance(k, int) else names.index(_plain(k)) for role, k in roles.items()}
+
+        if (extra := located(self._extra)) is None:
+            return
+        for roles in map(parse_columns, given_columns.get()):
+            by_name = any(isinstance(name, str) for name in roles.values())
+            places = (named if by_name else {}) | (located(roles) or {}) | extra
+            if located(roles) and roles.keys() <= set(self.kind.roles) and self._is_enough(places):
+                width = max(places.values()) + 1
+                has_header = header or by_name or extra or not Reading(separator, places, width, True).fits(top.cells)
+                has_header = has_header and not any(map(is_number, top.cells))
+                yield Reading(separator, places, width, True, top if has_header else None, is_given=True)
+        if extra:
+            header, named = top, ({"id": 0} if "id" in self.kind.roles else named) | extra
+        if header and self._is_enough(named):
+            is_open = self.kind.layouts[0].endswith("...")
+            yield Reading(separator, named, len(header.cells), is_open, header)
+        for layout in () if extra else self.kind.layouts:
+            words = layout.removesuffix(" ...").split()
+            places = {role: place for place, role in enumerate(words) if role != "-"}
+            if not header or (named.items() < places.items() and len(words) <= len(header.cells)):
+                yield Reading(separator, places, len(words), layout.endswith("..."), header)
+
+    def _is_enough(self, places: Mapping[str, int]) -> bool:
+        return any(set(roles.split()) <= places.keys() for roles in self.kind.needs)
+
+    def _find_header(self, rows: Sequence[Row]) -> tuple[Row | None, dict[str, int]]:
+        """A header names two roles, or the label or score, and holds no value. Shorter rows above it are titles."""
+        for index, row in enumerate(rows[:TITLE_LINES]):
+            named = named_columns(row.cells, self.kind.roles)
+            words = {cell.lower() for cell in row.cells}
+            has_values = any(map(is_number, row.cells)) or words & LABELS.keys() - {"target"}
+            names_enough = len(named) > 1 or (named.keys() & {"label", "score"} and "target" not in words)
+            if names_enough and not has_values and all(len(above.cells) != len(row.cells) for above in rows[:index]):
+                return row, named
+        return None, {}
+
+
+def numbers(path: Path, cells: Sequence[str], lines: Sequence[int]) -> Array:
+    """Cells as float64. A decimal comma is read as one, unless every one could be a thousands separator."""
     try:
-        float(_plain_number(cell))
+        return np.fromiter(map(float, cells), np.float64, len(cells))
     except ValueError:
-        return False
-    return True
+        ambiguous = all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) for cell in cells if "," in cell)
+    for cell, line in zip(cells, lines, strict=True):
+        if ambiguous and "," in cell:
+            raise SpkrecError(
+                f"{path}, line {line}: the comma in {cell!r} could mark decimals or thousands. Use a point."
+            )
+        if not is_number(cell):
+            raise SpkrecError(f"{path}, line {line}: {cell[:80]!r} is not a number. Write it like -1.25.")
+    return np.array([float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")) for cell in cells])

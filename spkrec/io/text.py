@@ -14,6 +14,8 @@ def text_blocks(path: Path) -> Iterator[str]:
     not_text = SpkrecError(f"{path} is not UTF-8 text. Save it as UTF-8, or check the order of the arguments.")
     if path.is_dir():
         raise SpkrecError(f"{path} is a folder, where a text file is expected. Check the order of the arguments.")
+    if not path.exists():
+        raise SpkrecError(f"{path} does not exist. Check the path.")
     try:
         with path.open(encoding="utf-8-sig") as file:
             while text := file.read(BLOCK_CHARS):

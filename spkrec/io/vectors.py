@@ -1,110 +1,121 @@
-"""Speaker vectors in any of their formats, and joining them to labels and trials."""
+"""Speaker vectors in any of their formats."""
 
 import logging
-import zipfile
-import zlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from tokenize import TokenError
 
 import numpy as np
 
-from spkrec.arrays import Array, spans
-from spkrec.backend.model import Backend
-from spkrec.backend.speakers import UNLABELLED, Labelled
+from spkrec.arrays import Array
+from spkrec.backend.speakers import Labelled
+from spkrec.data.vectors import Vectors, VectorSource, require_room
 from spkrec.errors import SpkrecError, first_few
-from spkrec.io import kaldi
-from spkrec.io.archive import Lineage, Stamp, common_lineage
-from spkrec.io.files import is_archive, replacing
-from spkrec.io.lists import missing_ids, read_utt2spk
-from spkrec.io.models import Stored
-from spkrec.io.utterances import Utterances, require_finite, require_unique, write_utterances
-from spkrec.resources import require_memory
+from spkrec.io import kaldi, numpy_files
+from spkrec.io.layouts import is_number
+from spkrec.io.lists import read_labels
+from spkrec.io.specifiers import SUFFIXES, Specifier
+from spkrec.io.tables import numbers, split_lines
+from spkrec.io.text import text_blocks
+from spkrec.store import files
+from spkrec.store.archive import is_archive
+from spkrec.store.utterances import load_vectors, save_vectors
 
 log = logging.getLogger(__name__)
 
-MAX_DIM = 10_000
-SCALE_TOLERANCE = 5  # short cuts and a new domain change the scale by less
-MAX_VALUE = 1e15  # whose square float32 still holds
-NPZ_ERRORS = (zipfile.BadZipFile, zlib.error, OSError, ValueError, EOFError, RuntimeError, TokenError, MemoryError)
+Contents = tuple[list[str], Array, Array | None]  # ids, vectors and durations
+NOT_LOADED = (
+    "{path} is {what}, which is never loaded, because loading it could run any code. If you trust it and it holds a "
+    "dictionary of vectors, convert it in Python: d = {load}; numpy.savez('vectors.npz', ids=list(d), "
+    "vectors=[numpy.ravel(v) for v in d.values()])"
+)
 
 
-@dataclass(frozen=True)
-class Vectors:
-    path: Path
-    ids: list[str]
-    values: Array  # (N, D); float32 unless the file holds doubles
-    lineage: Lineage = field(default_factory=dict)
-    left_out: dict[str, str] = field(default_factory=dict)
+def read_vectors(path: str | Path, like: VectorSource | None = None, skip_nan: bool = False) -> Vectors:
+    """Read vectors from HDF5, NumPy's files, CSV or Kaldi's files.
 
-    @property
-    def dim(self) -> int:
-        return self.values.shape[1]
-
-    @property
-    def scale(self) -> list[float]:
-        """A typical vector's length, and its distance from the mean. A model keeps these to know its own kind."""
-        sample = self.values[:: max(1, len(self.ids) // 1000)].astype(np.float64)
-        return np.median(np.linalg.norm([sample, sample - sample.mean(axis=0)], axis=2), axis=1).tolist()
-
-    @cached_property
-    def rows(self) -> dict[str, int]:
-        return {name: row for row, name in enumerate(self.ids)}
-
-
-def read_vectors(path: Path, like: Vectors | Stored[Backend] | None = None) -> Vectors:
-    """Read HDF5, .npz, .scp or a Kaldi archive. The vectors must suit `like`: a model, or other vectors."""
+    `skip_nan` leaves out vectors that hold NaN or infinity. The vectors must suit `like`: a model, or other vectors.
+    """
+    specifier = Specifier.parse(path)
+    path = specifier.path
+    if not path.exists():
+        raise SpkrecError(f"{path} does not exist. Check the path.")
     if is_archive(path):
-        archive = Utterances(path, "vectors")
-        _require_room(path, len(archive.ids), archive.row_shape[0])
-        values = np.empty((len(archive.ids), *archive.row_shape), archive.read(0, 1).data.dtype)
-        for part in spans(len(values), 1 << 13):
-            values[part] = archive.read(part.start, part.stop).data
-        vectors = Vectors(path, archive.ids, values, archive.lineage, archive.left_out)
+        vectors = load_vectors(path)
     else:
-        suffix = path.suffix.lower()
-        read = kaldi.read_scp if suffix == ".scp" else kaldi.read_ark
-        vectors = _checked(path, *(_read_npz(path) if suffix in (".npz", ".npy") else _stacked(path, read(path))))
-    if like:
-        common_lineage(like, vectors)
-        dim = like.dim if isinstance(like, Vectors) else len(like.model.chain.center)
-        if vectors.dim != dim:
-            raise SpkrecError(
-                f"{path} has {vectors.dim} dimensions, but {like.path} has {dim}. Use vectors from one extractor."
+        ids, values, durations = _contents(path, specifier.is_scp)
+        left_out = {}
+        if skip_nan and values.ndim == 2 and len(values) == len(ids) and values.dtype.kind == "f":
+            kept = np.isfinite(values).all(axis=1)
+            left_out = {ids[row]: "NaN or infinity" for row in np.flatnonzero(~kept)}
+            if left_out:
+                log.warning("%s: left out %s, for NaN or infinity", path, first_few(list(left_out)))
+                ids, values = [name for name in ids if name not in left_out], values[kept]
+                durations = durations[kept] if durations is not None and durations.shape == kept.shape else durations
+        vectors = Vectors(ids, values, durations, left_out, path=path)
+        if zeros := [ids[row] for row in np.flatnonzero(~values.any(axis=1))]:
+            log.warning(
+                "%s: %d vectors are all zero, as after a failed extraction: %s", path, len(zeros), first_few(zeros)
             )
-    if isinstance(like, Stored) and not vectors.lineage:
-        _require_scale(vectors, like)
+    if like:
+        vectors.require_like(like)
     return vectors
 
 
-def _require_scale(vectors: Vectors, model: Stored[Backend]) -> None:
-    """Mixing normalised and raw embeddings gives chance. A shifted domain or one speaker changes only one measure."""
-    if (expected := model.archive.stamp.settings.get("vector_scale")) and min(expected) and len(vectors.ids) >= 10:
-        ratios = np.array(vectors.scale) / expected
-        if ratios.min() > SCALE_TOLERANCE or ratios.max() < 1 / SCALE_TOLERANCE:
-            raise SpkrecError(
-                f"{vectors.path} has vectors of length about {vectors.scale[0]:.3g}, but {model.path} was trained on "
-                f"about {expected[0]:.3g}. Scale all sets alike; is only one of them length-normalised?"
-            )
+def _contents(path: Path, is_scp: bool) -> Contents:
+    suffix, head = path.suffix.lower(), files.head(path, 1024) if path.is_file() else b""
+    if path.is_dir():
+        if not (found := numpy_files.npy_files(path)):
+            raise SpkrecError(f"{path} holds no shards and no .npy files. Run the jobs, or check the arguments.")
+        return _stacked(path, ((name, numpy_files.read_npy(file)) for name, file in found.items()))
+    if suffix in (".pt", ".pth") or (head.startswith(b"PK") and b"/data.pkl" in head):
+        load = f"torch.load({str(path)!r}, map_location='cpu')"
+        raise SpkrecError(NOT_LOADED.format(path=path, what="a PyTorch file", load=load))
+    if suffix in (".pkl", ".pickle") or re.match(rb"\x80[\x02-\x05]", head):
+        raise SpkrecError(NOT_LOADED.format(path=path, what="a pickle", load=f"pickle.load(open({str(path)!r}, 'rb'))"))
+    if suffix == ".npz":
+        arrays = numpy_files.read_npz(path)
+        named = numpy_files.ids_and_matrix(path, arrays)
+        return (*named, arrays.get("durations")) if named else _stacked(path, arrays.items())
+    if suffix == ".npy":
+        return _stacked(path, [(path.stem, numpy_files.read_npy(path))])
+    if suffix in (".csv", ".tsv"):
+        return _stacked(path, _table_rows(path))
+    return _stacked(path, _scp_rows(path) if is_scp else kaldi.read_ark(path))
 
 
-def _require_room(path: Path, count: int, dim: int) -> None:
-    if dim > MAX_DIM:
-        raise SpkrecError(f"{path} has {dim:,} dimensions, and the limit is {MAX_DIM:,}. Reduce them first.")
-    require_memory(4 * count * dim, f"{path}, with {count:,} vectors,", "Use a subset.")
+def _scp_rows(path: Path) -> Iterable[tuple[str, Array]]:
+    entries = kaldi.scp_entries(path)
+    if all(file.suffix.lower() == ".npy" for _, file, _ in entries):
+        return ((name, numpy_files.read_npy(file)) for name, file, _ in entries)
+    return kaldi.read_scp(path)
 
 
-def _stacked(path: Path, entries: Iterable[tuple[str, Array]]) -> tuple[list[str], Array]:
+def _table_rows(path: Path) -> Iterator[tuple[str, Array]]:
+    """An id and then its numbers on each line. A header has words for its columns, or counts them from 0 or 1."""
+    start, separator = 1, ""
+    for text in text_blocks(path):
+        is_first, separator = not separator, separator or next((s for s in "\t;," if s in text), " ")
+        for line, (name, *cells) in split_lines(text, start, separator):
+            counts = [list(map(str, range(first, first + len(cells)))) for first in (0, 1)]
+            if not (is_first and (cells in counts or not any(map(is_number, cells)))):
+                yield name, numbers(path, cells, [line] * len(cells))
+                is_first = False
+        start += text.count("\n")
+
+
+def _stacked(path: Path, entries: Iterable[tuple[str, Array]]) -> Contents:
     ids: list[str] = []
     data, first = bytearray(), np.empty(0)
     for key, values in entries:
-        if values.ndim == 2 and min(values.shape) > 1:
-            raise SpkrecError(f"{path}: {key} is a {values.shape} matrix, not a vector. Are these features?")
+        if values.size != max(values.shape, default=0) or values.dtype.kind not in "fiu":
+            raise SpkrecError(
+                f"{path}: {key} is a {values.shape} matrix of {values.dtype}, not a vector with an id. Are these "
+                f"features? A matrix of vectors needs its ids. {numpy_files.REMEDY}"
+            )
         if not ids:
-            first = values
-            _require_room(path, 1, values.size)
+            first = values.astype(np.result_type(values, np.float32))
+            require_room(path, 1, values.size)
         elif values.size != first.size:
             raise SpkrecError(
                 f"{path}: {key} has {values.size} dimensions, but {ids[0]} has {first.size}. "
@@ -112,85 +123,33 @@ def _stacked(path: Path, entries: Iterable[tuple[str, Array]]) -> tuple[list[str
             )
         ids.append(key)
         data += values.astype(first.dtype, copy=False).tobytes()
-    return ids, np.frombuffer(data, first.dtype).reshape(len(ids), first.size)
+    if ids and all(is_number(name) for name in ids) and any("." in name for name in ids):
+        raise SpkrecError(f"{path} holds only numbers, with no ids. Put each vector's id first. {numpy_files.REMEDY}")
+    return ids, np.frombuffer(data, first.dtype).reshape(len(ids), first.size), None
 
 
-def _read_npz(path: Path) -> tuple[list[str], Array]:
-    remedy = "Write it with numpy.savez(path, ids=list(map(str, ids)), vectors=matrix)."
-    try:
-        with zipfile.ZipFile(path) as archive:
-            require_memory(sum(entry.file_size for entry in archive.infolist()), str(path), "Use a subset.")
-        with np.load(path, allow_pickle=False) as arrays:
-            if not {"ids", "vectors"} <= set(arrays):
-                raise SpkrecError(f"{path} holds {first_few(list(arrays))}, not 'ids' and 'vectors'. {remedy}")
-            ids, values = arrays["ids"], np.asarray(arrays["vectors"])
-            names = [name.decode() if isinstance(name, bytes) else str(name) for name in np.ravel(ids).tolist()]
-    except NPZ_ERRORS as error:
-        raise SpkrecError(f"{path} is not a plain .npz file, or is truncated ({error}). {remedy}") from None
-    if values.ndim == 3 and values.shape[1] == 1:  # as SpeechBrain's encoders return them
-        values = values[:, 0]
-    if values.ndim != 2 or len(values) != len(names) or values.dtype.kind not in "fiu":
-        raise SpkrecError(f"{path} has {len(names)} ids for {values.dtype} vectors of shape {values.shape}. {remedy}")
-    _require_room(path, *values.shape)
-    return names, values.astype(np.float64 if values.dtype.itemsize > 4 else np.float32, copy=False)
-
-
-def _checked(path: Path, ids: list[str], values: Array) -> Vectors:
-    if not values.size:
-        raise SpkrecError(f"{path} is empty. Check the step that was to write it.")
-    if spaced := [repr(name) for name in ids if name.split() != [name]]:
-        raise SpkrecError(f"{path}: ids cannot be empty or hold spaces: {first_few(spaced)}. Rename them.")
-    require_unique(ids, path)
-    require_finite(values, ids, np.arange(len(ids) + 1), path)
-    if max(values.max(), -values.min()) > MAX_VALUE:
-        name = ids[int(np.abs(values).max(axis=1).argmax())]
-        raise SpkrecError(f"{path}: {name} has a value beyond {MAX_VALUE:g}. Make it again, or scale the vectors.")
-    if zeros := [ids[row] for row in np.flatnonzero(~values.any(axis=1))]:
-        log.warning("%s: %d vectors are all zero, as after a failed extraction: %s", path, len(zeros), first_few(zeros))
-    return Vectors(path, ids, values)
-
-
-def write_vectors(path: Path, vectors: Vectors) -> None:
-    """The suffix chooses the format. An .scp is written with an .ark beside it."""
-    suffix = path.suffix.lower()
+def write_vectors(name: str | Path, vectors: Vectors) -> None:
+    """The suffix chooses the format. Only HDF5 and .npz keep the durations."""
+    specifier = Specifier.parse(name)
+    path, *scp = specifier.outputs()
+    suffix = ".ark" if specifier.options else path.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise SpkrecError(f"{path}: the suffix chooses the format. End it in one of {' '.join(SUFFIXES)}")
     if suffix == ".h5":
-        stamp = Stamp("vectors", lineage=vectors.lineage)
-        with write_utterances(path, stamp, [vectors.dim], left_out=vectors.left_out) as writer:
-            writer.add(vectors.ids, vectors.values)
+        save_vectors(path, vectors)
     elif suffix == ".npz":
-        with replacing(path) as file:
-            np.savez(file, ids=vectors.ids, vectors=vectors.values)
-    elif suffix == ".scp":
-        kaldi.write_ark(path.with_suffix(".ark"), vectors.ids, vectors.values, scp=path)
-    elif suffix in (".ark", ".txt"):
-        kaldi.write_ark(path, vectors.ids, vectors.values, text=suffix == ".txt")
+        with files.replacing(path) as file:
+            durations = {} if vectors.durations is None else {"durations": vectors.durations}
+            np.savez(file, ids=vectors.ids, vectors=vectors.values, **durations)  # type: ignore[arg-type, unused-ignore]
+    elif suffix == ".csv":
+        rows = zip(vectors.ids, vectors.values, strict=True)
+        files.write_lines(
+            path, (",".join(['"{}"'.format(key.replace('"', '""')), *map(str, row)]) for key, row in rows)
+        )
     else:
-        raise SpkrecError(f"{path}: the suffix chooses the format. End it in .h5, .ark, .scp, .npz or .txt.")
+        kaldi.write_ark(path, vectors.ids, vectors.values, suffix == ".txt" or "t" in specifier.options, *scp)
 
 
-def labelled(vectors: Vectors, utt2spk: Path) -> tuple[Labelled, Sequence[str]]:
-    """The vectors with their speakers' numbers, and the speakers' names.
-
-    Either file may cover more than the other. If both do, ids are probably misspelt, and that is refused.
-    """
-    labels = read_utt2spk(utt2spk)
-    names = [labels.pop(name, None) for name in vectors.ids]
-    unknown = [name for name in labels if name not in vectors.left_out]
-    speakers = sorted({name for name in names if name is not None})
-    if not speakers or (unknown and None in names):
-        unlabelled = [name for name, speaker in zip(vectors.ids, names, strict=True) if speaker is None]
-        raise SpkrecError(
-            f"{utt2spk} does not match {vectors.path}. {len(labels):,} of its ids have no vector: "
-            f"{missing_ids(list(labels), unlabelled, vectors.left_out)} And {len(unlabelled):,} vectors have no "
-            f"label: {first_few(unlabelled)}. Each line must be 'utterance speaker'."
-        )
-    if labels:
-        log.warning(
-            "%d ids in %s have no vector: %s", len(labels), utt2spk, missing_ids(list(labels), (), vectors.left_out)
-        )
-    if count := names.count(None):
-        log.warning(
-            "%d of the %d vectors in %s are not in %s, so are unlabelled", count, len(names), vectors.path, utt2spk
-        )
-    numbers: dict[str | None, int] = {None: UNLABELLED} | {name: number for number, name in enumerate(speakers)}
-    return Labelled(vectors.values, np.array([numbers[name] for name in names])), speakers
+def labelled(vectors: Vectors, utt2spk: str | Path) -> tuple[Labelled, Sequence[str]]:
+    """The vectors with their speakers' numbers, and the speakers' names."""
+    return read_labels(Path(utt2spk), vectors.rows).join(vectors)

@@ -41,7 +41,7 @@ def factorise(packed: Array, order: int) -> float:
     status = np.zeros(1, np.int32)
     _call("spftrf", b"N", b"U", order, packed, status)
     if status[0]:
-        raise SpkrecError("the statistics are too large or too few for this rank. Lower --ivector-dim or split cuts.")
+        raise SpkrecError("the statistics are too large or too few for this rank. Lower `ivector_dim`.")
     return 2 * float(np.log(packed[diagonal(order)]).sum(dtype=np.float64))
 
 

@@ -15,18 +15,21 @@ from spkrec.ivector import packed
 from spkrec.ivector.model import Tvm, Ubm
 from spkrec.resources import parallel_for
 
-BATCH_CUTS = 256  # enough for the products over packed matrices to run at full speed
+BATCH_UTTERANCES = 256  # enough for the products over packed matrices to run at full speed
 TILE = 1024
 POWER_PASSES = 5
+PAPER_RANK = 600
+UTTERANCES_PER_DIMENSION = 25
+CONVERGED_SHARE = 0.01  # of the objective, gained in one iteration
 
 
 @dataclass
 class TvmAccumulator:
-    weighted_moments: Array  # (C, packed R): sum over cuts of N_c E[w w']
+    weighted_moments: Array  # (C, packed R): sum over utterances of N_c E[w w']
     cross_moments: Array  # (C, F, R): sum of F_c E[w]'
     prior_moment: Array  # (packed R,): sum of E[w w']
     log_likelihood: float  # the gain over T = 0
-    count: int  # cuts
+    count: int  # utterances
 
     def __iadd__(self, other: Self) -> Self:
         self.weighted_moments += other.weighted_moments
@@ -37,7 +40,7 @@ class TvmAccumulator:
         return self
 
 
-class Extractor:
+class Solver:
     """A model with every T_c' S_c^-1 T_c at hand, so that one product gives the precisions of a whole batch."""
 
     def __init__(self, tvm: Tvm) -> None:
@@ -48,57 +51,71 @@ class Extractor:
         parallel_for(lambda c: packed.add_gram(self.grams[c], scales[c] * tvm.loadings[c]), range(len(self.grams)))
 
     def ivectors(self, statistics: Array) -> Array:
-        """(cuts, C, 1 + F) to (cuts, R)."""
+        """(utterances, C, 1 + F) to (utterances, R)."""
         return self.posteriors(statistics, second_moments=False)[0]
 
     def posteriors(self, statistics: Array, second_moments: bool) -> tuple[Array, Array, float]:
         """Return E[w], packed E[w w'] (scratch unless `second_moments`), and the log-likelihood gain."""
-        rank, cuts = self.tvm.rank, len(statistics)
-        linear = (statistics[:, :, 1:] * self.precisions).reshape(cuts, -1) @ self.tvm.loadings.reshape(-1, rank)
+        rank, utterances = self.tvm.rank, len(statistics)
+        linear = (statistics[:, :, 1:] * self.precisions).reshape(utterances, -1) @ self.tvm.loadings.reshape(-1, rank)
         matrices = statistics[:, :, 0].copy() @ self.grams
         matrices[:, packed.diagonal(rank)] += 1
-        means, log_dets = linear.copy(), np.empty(cuts)
+        means, log_dets = linear.copy(), np.empty(utterances)
 
         def solve(group: slice) -> None:
-            for cut in range(group.start, group.stop):
-                log_dets[cut] = packed.factorise(matrices[cut], rank)
-                packed.solve(matrices[cut], means[cut : cut + 1])
+            for utterance in range(group.start, group.stop):
+                log_dets[utterance] = packed.factorise(matrices[utterance], rank)
+                packed.solve(matrices[utterance], means[utterance : utterance + 1])
                 if second_moments:
-                    packed.invert(matrices[cut], rank)
-                    packed.add_gram(matrices[cut], means[cut : cut + 1])
+                    packed.invert(matrices[utterance], rank)
+                    packed.add_gram(matrices[utterance], means[utterance : utterance + 1])
 
-        parallel_for(solve, spans(cuts, 8))
+        parallel_for(solve, spans(utterances, 8))
         return means, matrices, float((linear * means).sum(dtype=np.float64) - log_dets.sum()) / 2
+
+
+def usual_rank(num_utterances: int, num_gauss: int) -> int:
+    """It reaches the paper's rank at half of the paper's 33,039 utterances. A small UBM cannot fill a large rank."""
+    return int(np.clip(min(num_utterances // UTTERANCES_PER_DIMENSION, 2 * num_gauss), 10, PAPER_RANK))
+
+
+def has_converged(objectives: list[float]) -> bool:
+    return len(objectives) > 1 and objectives[-1] - objectives[-2] <= CONVERGED_SHARE * abs(objectives[-1])
 
 
 def memory_needed(num_gauss: int, dim: int, rank: int, training: bool) -> int:
     """Peak bytes, roughly."""
     matrices, loadings = 4 * num_gauss * packed.size(rank), 4 * num_gauss * dim * rank
-    batch = 4 * BATCH_CUTS * (packed.size(rank) + 3 * num_gauss * dim)
+    batch = 4 * BATCH_UTTERANCES * (packed.size(rank) + 3 * num_gauss * dim)
     return batch + (3 * matrices + 4 * loadings if training else matrices + loadings)
+
+
+def memory_to_extract(tvm: Tvm) -> int:
+    num_gauss, dim, rank = tvm.loadings.shape
+    return memory_needed(num_gauss, dim, rank, training=False)
 
 
 def initialise(ubm: Ubm, rank: int, batches: Callable[[], Iterable[Array]], seed: int = 0) -> Tvm:
     """Start on the principal subspace of F_c / sqrt(N_c S_c), found by subspace iteration over `batches()`.
 
-    If every cut shared its frames among the Gaussians alike, that would be the answer. All the passes together
+    If every utterance shared its frames among the Gaussians alike, that would be the answer. All the passes together
     cost less than one EM iteration, and save about ten.
     """
     deviations = np.sqrt(ubm.variances).astype(np.float32)
     image = np.random.default_rng(seed).standard_normal((ubm.means.size, rank), np.float32)
     for _ in range(POWER_PASSES):
         basis = image @ _inverse_root(image.T @ image)
-        image, counts, cuts = np.zeros_like(basis), np.zeros(len(deviations)), 0
+        image, counts, utterances = np.zeros_like(basis), np.zeros(len(deviations)), 0
         for statistics in batches():
             scaled = statistics[:, :, 1:] / np.sqrt(statistics[:, :, :1] + 0.01)
             scaled /= deviations
             scaled = scaled.reshape(len(scaled), -1)
             _add_product(image, scaled, scaled @ basis)
-            counts, cuts = counts + statistics[:, :, 0].sum(axis=0), cuts + len(statistics)
-        image /= cuts
+            counts, utterances = counts + statistics[:, :, 0].sum(axis=0), utterances + len(statistics)
+        image /= utterances
     loadings = (image @ _inverse_root(basis.T @ image)).reshape(*ubm.means.shape, rank)
     # Part of that spread is sampling noise, so start at half of it; minimum divergence then sets the scale.
-    mean_counts = counts[:, None] / cuts
+    mean_counts = counts[:, None] / utterances
     loadings *= (deviations * np.sqrt(mean_counts + 0.01) / (mean_counts + 1) / 2)[:, :, None]
     return Tvm(ubm, loadings)
 
@@ -110,20 +127,20 @@ def _inverse_root(gram: Array) -> Array:
 
 
 def accumulate(tvm: Tvm, batches: Iterable[Array]) -> TvmAccumulator:
-    """The E-step over batches of statistics, each (cuts, C, 1 + F)."""
-    extractor = Extractor(tvm)
-    shape = extractor.grams.shape
+    """The E-step over batches of statistics, each (utterances, C, 1 + F)."""
+    solver = Solver(tvm)
+    shape = solver.grams.shape
     total = TvmAccumulator(np.zeros(shape), np.zeros(tvm.loadings.shape), np.zeros(shape[1]), 0.0, 0)
     for statistics in batches:
-        _add_batch(extractor, statistics, total)
+        _add_batch(solver, statistics, total)
     return total
 
 
-def _add_batch(extractor: Extractor, statistics: Array, total: TvmAccumulator) -> None:
-    means, moments, log_likelihood = extractor.posteriors(statistics, second_moments=True)
+def _add_batch(solver: Solver, statistics: Array, total: TvmAccumulator) -> None:
+    means, moments, log_likelihood = solver.posteriors(statistics, second_moments=True)
     _add_product(total.weighted_moments, statistics[:, :, 0].copy(), moments)
     sums = statistics[:, :, 1:].reshape(len(statistics), -1)
-    _add_product(total.cross_moments.reshape(-1, extractor.tvm.rank), sums, means)
+    _add_product(total.cross_moments.reshape(-1, solver.tvm.rank), sums, means)
     total.prior_moment += moments.sum(axis=0, dtype=np.float64)
     total.log_likelihood += log_likelihood
     total.count += len(statistics)

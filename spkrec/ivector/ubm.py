@@ -18,6 +18,9 @@ STARVED_FRAMES = 5.0
 FRAMES_PER_GAUSSIAN = 20  # the fewest that training accepts
 SAMPLE_PER_GAUSSIAN = 200  # what `initialise` should be given
 SAMPLE_ITERATIONS = 10
+PAPER_GAUSSIANS = 2048
+USUAL_FRAMES_PER_GAUSSIAN = 3000
+CONVERGED_GAIN = 0.05  # of the log-likelihood of a frame, in one iteration
 
 
 @dataclass
@@ -31,6 +34,16 @@ class UbmAccumulator:
         self.log_likelihood += other.log_likelihood
         self.count += other.count
         return self
+
+
+def usual_size(num_frames: int) -> int:
+    """A power of two. Beyond 256 it grows with the root of the data, and reaches the paper's size at 70 hours."""
+    size = max(num_frames / USUAL_FRAMES_PER_GAUSSIAN, 8)
+    return min(2 ** round(np.log2(min(size, np.sqrt(256 * size)))), PAPER_GAUSSIANS)
+
+
+def has_converged(objectives: list[float]) -> bool:
+    return len(objectives) > 1 and objectives[-1] - objectives[-2] <= CONVERGED_GAIN
 
 
 def initialise(sample: Array, num_gauss: int, seed: int = 0, exact: bool = False) -> Ubm:

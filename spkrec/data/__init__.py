@@ -1,0 +1,1 @@
+"""What the work is about, as types: data directories, labels, trials and vectors."""

@@ -1,0 +1,73 @@
+"""A set of utterances, as a Kaldi data directory or a manifest describes it."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from pathlib import Path
+
+from spkrec.data.labels import Labels
+
+
+@dataclass(frozen=True)
+class Utterance:
+    """A stretch of one channel of a file, or of a command's output."""
+
+    id: str
+    source: str  # a path, or a command that ends in |
+    channel: int | None = None  # from 0; None demands mono
+    start: float = 0.0
+    end: float | None = None  # None for the end of the recording
+    recording: str = ""  # the id of the source, if it has one of its own
+    in_samples: bool = False  # start and end count samples, not seconds
+
+    @property
+    def is_pipe(self) -> bool:
+        return self.source.endswith("|")
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.start and self.end is None
+
+
+@dataclass(frozen=True)
+class DataDirectory:
+    path: Path | str
+    utterances: list[Utterance]
+    labels: Labels = field(default_factory=Labels)
+    other_lists: dict[str, dict[str, str]] = field(default_factory=dict)  # by file name, such as utt2dur or spk2gender
+
+    @classmethod
+    def of_files(
+        cls, audio: Mapping[str, object], utt2spk: dict[str, str], sessions: Mapping[str, str] = {}
+    ) -> "DataDirectory":
+        """The utterances in `utt2spk`, each of which is one whole file."""
+        return cls("the data", [Utterance(name, str(audio[name])) for name in utt2spk], Labels(utt2spk, dict(sessions)))
+
+    @property
+    def ids(self) -> list[str]:
+        return [utterance.id for utterance in self.utterances]
+
+    @property
+    def speakers(self) -> list[str]:
+        return sorted({self.labels.speakers[name] for name in self.ids if name in self.labels.speakers})
+
+    @property
+    def sessions(self) -> list[str]:
+        return sorted({self.labels.sessions[name] for name in self.ids if name in self.labels.sessions})
+
+    @property
+    def recordings(self) -> list[str]:
+        return list(dict.fromkeys(utterance.source for utterance in self.utterances))
+
+    @property
+    def durations(self) -> dict[str, float]:
+        """Seconds, for the utterances whose start and end say it. For the others, only the audio can tell."""
+        return {u.id: u.end - u.start for u in self.utterances if u.end is not None and not u.in_samples}
+
+    def subset(self, ids: Collection[str]) -> "DataDirectory":
+        return replace(self, utterances=[utterance for utterance in self.utterances if utterance.id in ids])
+
+
+def by_recording(utterances: Iterable[Utterance]) -> list[list[Utterance]]:
+    """Neighbouring utterances of one recording, which is then opened or decoded once."""
+    return [list(group) for _, group in groupby(utterances, lambda utterance: utterance.source)]

@@ -1,0 +1,80 @@
+"""A folder of audio files as a set of utterances."""
+
+import logging
+import os
+import re
+from pathlib import Path
+
+from spkrec.data.directory import DataDirectory, Utterance
+from spkrec.data.ids import as_id
+from spkrec.data.labels import Labels
+from spkrec.errors import SpkrecError, errors_about, first_few
+from spkrec.io.audio import open_recording
+
+log = logging.getLogger(__name__)
+
+AUDIO_SUFFIXES = (
+    ".wav .flac .ogg .oga .opus .mp3 .m4a .mp4 .aac .webm .mka .amr .3gp .wma .g722 "
+    ".sph .nist .aif .aiff .aifc .au .caf .w64 .rf64"
+)
+
+
+def is_audio_file(path: Path) -> bool:
+    return path.suffix.lower() in AUDIO_SUFFIXES.split()
+
+
+def find_audio(folder: Path) -> list[Path]:
+    """The audio files at any depth, relative to `folder`. Hidden files are not audio."""
+    walked = (Path(parent, name) for parent, _, names in os.walk(folder, followlinks=True) for name in names)
+    paths = sorted(path.relative_to(folder) for path in walked)
+    paths = [path for path in paths if not any(part.startswith(".") or part == "__MACOSX" for part in path.parts)]
+    if not any(map(is_audio_file, paths)):
+        raise SpkrecError(f"{folder} has no wav.scp and no audio. Audio files end in one of {AUDIO_SUFFIXES}")
+    if ignored := [str(path) for path in paths if not is_audio_file(path)]:
+        log.warning("ignored %d files whose suffix is not that of audio: %s", len(ignored), first_few(ignored))
+    return list(filter(is_audio_file, paths))
+
+
+def read_audio_folder(
+    folder: Path, speaker_level: int | None = None, channel: int | None = None, both_channels: bool = False
+) -> DataDirectory:
+    """The folders at `speaker_level` are the speakers, and the folders inside those are their sessions.
+
+    By default the level is 1, or 0 for a flat folder, which has no labels. An id is the file's path, as in VoxCeleb's
+    trial lists, but with the speaker first, as Kaldi needs.
+    """
+    paths = find_audio(folder)
+    level = int(any(len(path.parts) > 1 for path in paths)) if speaker_level is None else speaker_level
+    utterances: dict[str, Utterance] = {}
+    labels, folders = Labels(path=folder), dict[str, str]()
+    for path in paths:
+        parts, source = path.parts, str(folder.absolute() / path)
+        if len(parts) <= level:
+            raise SpkrecError(
+                f"{source} is in no speaker's folder. Move it into a subfolder named for its speaker, or run "
+                "'spkrec make-data' with another --speaker-level (0 for no labels)."
+            )
+        if re.search(r"[\n\r\ud800-\udfff]", source):
+            raise SpkrecError(f"{source!r} has a line break, or bytes that are not UTF-8, in its name. Rename it.")
+        ordered = [parts[level - 1], *parts[: level - 1], *parts[level:]] if level else list(parts)
+        name, speaker = as_id("/".join(ordered)), as_id(ordered[0])
+        if name in utterances or (level and folders.setdefault(speaker, ordered[0]) != ordered[0]):
+            other = utterances[name].source if name in utterances else folder / folders[speaker]
+            raise SpkrecError(f"{source} and {other} would share an id. Rename one.")
+        if both_channels and (count := _count_channels(source)) > 1:
+            # The sides of a call are different people, and nothing says which one is the folder's speaker.
+            for side in range(count):
+                side_id = f"{name}-{chr(ord('a') + side)}"
+                utterances[side_id], labels.sessions[side_id] = Utterance(side_id, source, side), name
+            continue
+        utterances[name] = Utterance(name, source, channel)
+        if level:
+            labels.speakers[name] = speaker
+        if level and len(parts) > level + 1:
+            labels.sessions[name] = as_id("/".join(ordered[: level + 1]))
+    return DataDirectory(folder, list(utterances.values()), labels)
+
+
+def _count_channels(source: str) -> int:
+    with errors_about(source), open_recording(Utterance("", source), header_only=True) as recording:
+        return recording.channels

@@ -1,0 +1,1 @@
+"""Pretrained networks for speakers and for speech, run by ONNX Runtime."""

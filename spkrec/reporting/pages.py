@@ -1,0 +1,61 @@
+"""Self-contained HTML pages, with tables and plots."""
+
+import base64
+from collections.abc import Mapping
+from html import escape
+
+from spkrec.evaluation.metrics import Detection
+from spkrec.reporting import plots
+from spkrec.reporting.tables import Table
+
+PAGE_START = (
+    '<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+    "<title>"
+)
+STYLE = """
+body { font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff; max-width: 68rem; margin: 2rem auto;
+       padding: 0 1rem }
+h2 { font-size: 1.15rem; margin: 2rem 0 .3rem }  p { margin: .3rem 0; color: #555 }  summary { margin-top: 2rem }
+div { overflow-x: auto }  img { max-width: 100% }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .25rem .6rem; text-align: right; white-space: nowrap; border-bottom: 1px solid #ddd }
+th:first-child, td:first-child { text-align: left }
+"""
+PLOTS = (
+    ("DET curves", "Lower and further left is better. Dots mark the equal error rates.", plots.det),
+    ("Score distributions", "Each class is scaled to the same area.", plots.score_distributions),
+    (
+        "Calibration",
+        "The cost of treating scores as log-likelihood ratios, against the least that any threshold gives. "
+        "A gap between them is what calibration can remove.",
+        plots.bayes_error,
+    ),
+)
+
+
+def evaluation_page(tables: Mapping[str, Table], systems: Mapping[str, Detection], title: str = "") -> str:
+    *shown, thresholds = tables.items()
+    parts = ["<p>Intervals come from resampling speakers. Costs are normalised.</p>"]
+    parts += [f"<h2>{escape(heading)}</h2>{_table(table)}" for heading, table in shown]
+    parts += _plots(systems)
+    parts.append(f"<details open><summary>{thresholds[0]}</summary>{_table(thresholds[1])}</details>")
+    return _page(title or "Speaker recognition results", parts)
+
+
+def _page(title: str, parts: list[str]) -> str:
+    body = "\n".join([f"<h1>{escape(title)}</h1>", *parts])
+    return f"{PAGE_START}{escape(title)}</title><style>{STYLE}</style></head><body>{body}</body></html>\n"
+
+
+def _plots(systems: Mapping[str, Detection]) -> list[str]:
+    parts = []
+    for heading, caption, draw in PLOTS:
+        image = base64.b64encode(plots.render(draw(systems), "svg")).decode()
+        parts.append(f'<h2>{heading}</h2><p>{caption}</p><img alt="{heading}" src="data:image/svg+xml;base64,{image}">')
+    return parts
+
+
+def _table(table: Table) -> str:
+    tags = ["th"] + ["td"] * (len(table) - 1)
+    rows = ("".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) for tag, row in zip(tags, table, strict=True))
+    return "<div><table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table></div>"

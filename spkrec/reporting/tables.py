@@ -1,0 +1,122 @@
+"""Results as tables of text, for a terminal, a TSV file or the report."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean, pstdev
+from typing import Any
+
+from spkrec.evaluation.sweep_summary import Point, advice
+
+Summary = Mapping[str, Any]
+Table = list[list[str]]  # the first row is the header
+THRESHOLDS = "Thresholds"
+
+
+def evaluation_tables(summaries: Sequence[Summary]) -> dict[str, Table]:
+    """The tables that have anything to show, by title."""
+    first = summaries[0]
+    by_condition = {
+        f"{summary['name']} [{condition}]": part
+        for summary in summaries
+        for condition, part in summary.get("conditions", {}).items()
+    }
+    candidates = {
+        f"{first['targets']:,} target and {first['nontargets']:,} non-target trials": _metrics(
+            [(summary["name"], summary) for summary in summaries], first["min_dcf"]
+        ),
+        f"Difference from {first['name']}, with 95% interval": _differences(summaries),
+        "NIST's primary cost": [["system", "actual", "minimum"]]
+        + [
+            [s["name"], *(f"{cost:.4f}" for cost in s["primary_cost"].values())]
+            for s in summaries
+            if "primary_cost" in s
+        ],
+        "By condition": _metrics(list(by_condition.items()), first["min_dcf"]),
+        THRESHOLDS: [["system", "rule", "threshold", "miss %", "false alarm %"]]
+        + [
+            [s["name"], t["rule"], f"{t['threshold']:.7g}", f"{100 * t['miss']:.2f}", f"{100 * t['false_alarm']:.3f}"]
+            for s in summaries
+            for t in s["thresholds"]
+        ],
+    }
+    return {title: table for title, table in candidates.items() if len(table) > 1}
+
+
+def _metrics(named: Sequence[tuple[str, Summary]], priors: Mapping[str, float]) -> Table:
+    costs = [(kind, prior) for kind in ("min", "act") for prior in priors]
+    table = [["system", "EER %", "95% interval", *(f"{kind}DCF {prior}" for kind, prior in costs), "Cllr", "minCllr"]]
+    for name, summary in named:
+        interval = " to ".join(f"{100 * end:.2f}" for end in summary.get("intervals", {}).get("eer", ())) or "-"
+        values = [*(summary[f"{kind}_dcf"][prior] for kind, prior in costs), summary["cllr"], summary["min_cllr"]]
+        table.append([name, f"{100 * summary['eer']:.2f}", interval, *(f"{value:.3f}" for value in values)])
+    return table
+
+
+def _differences(summaries: Sequence[Summary]) -> Table:
+    def cell(difference: Summary, scale: float, digits: int) -> str:
+        numbers = [f"{scale * number:+.{digits}f}" for number in (difference["value"], *difference["interval"])]
+        return "{} ({} to {})".format(*numbers)
+
+    priors = summaries[0]["min_dcf"]
+    table = [["system", "EER %", *(f"minDCF {prior}" for prior in priors)]]
+    for summary in summaries:
+        if change := summary.get("difference"):
+            costs = (cell(change[f"min_dcf_{prior}"], 1, 3) for prior in priors)
+            table.append([summary["name"], cell(change["eer"], 100, 2), *costs])
+    return table
+
+
+def choice_text(history: Mapping[str, Any]) -> str:
+    """What a model's search chose, beside its starting point. Nothing if there was no search."""
+    if not (tried := history.get("tried")):
+        return ""
+    names = [name for name in history["chosen"] if name != "held_out_eer"]
+    start = "plain" if "method" not in history else "start" if tried[0].get("alpha_within") else "not adapted"
+    table = [["", *(name.replace("_", " ") for name in names), "held-out EER %"]] + [
+        [title, *(f"{setting[name]:g}" for name in names), f"{100 * setting['held_out_eer']:.2f}"]
+        for title, setting in {start: tried[0], "chosen": history["chosen"]}.items()
+    ]
+    return f"Chosen from {len(tried)} settings, on {history['held_out_speakers']} held-out speakers:\n{as_text(table)}"
+
+
+def curve_table(points: Sequence[Point]) -> Table:
+    header = [
+        "method",
+        "choice",
+        "speakers",
+        "alpha",
+        "EER %",
+        "std %",
+        "out of domain %",
+        "in domain %",
+        "gap recovered %",
+    ]
+    return [header] + [
+        [p.method, p.choice, str(p.num_speakers), f"{p.alpha:.2f}"]
+        + [f"{100 * eer:.2f}" for eer in (p.eer, p.eer_std, p.out_of_domain_eer, p.in_domain_eer)]
+        + ["no gap" if p.gap_recovered is None else f"{100 * p.gap_recovered:.0f}"]
+        for p in points
+    ]
+
+
+def grid_table(grid: Mapping[tuple[str, int, float], Sequence[float]]) -> Table:
+    return [["method", "speakers", "alpha", "EER %", "std %", "draws"]] + [
+        [method, str(size), f"{alpha:g}", f"{100 * fmean(eers):.3f}", f"{100 * pstdev(eers):.3f}", str(len(eers))]
+        for (method, size, alpha), eers in grid.items()
+    ]
+
+
+def sweep_report(points: Sequence[Point]) -> str:
+    return f"{as_text(curve_table(points))}\nThe oracle picks alpha on the test trials. {advice(points)}"
+
+
+def as_tsv(table: Table) -> list[str]:
+    """The first cell may be a user's name for a system. A quote mark keeps a spreadsheet from running it."""
+    names = [" ".join(row[0].split()) for row in table]
+    names = [f"'{name}" if name.startswith(("=", "+", "-", "@", '"')) else name for name in names]
+    return ["\t".join([name, *row[1:]]) for name, row in zip(names, table, strict=True)]
+
+
+def as_text(table: Table) -> str:
+    """Aligned columns: the first to the left, the rest to the right."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table)

@@ -1,0 +1,168 @@
+"""Writing a file so that it is either whole or untouched, and so that no file of the user's is lost.
+
+The rule: a result may replace an earlier result of its kind. Anything else is replaced only with `force`, or by the
+same content.
+"""
+
+import filecmp
+import glob
+import hashlib
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+from typing import BinaryIO
+
+from spkrec.errors import SpkrecError
+from spkrec.logs import setting
+
+HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
+STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
+
+Recogniser = Callable[[Path], bool]  # whether a file is an earlier result of the kind that is being written
+
+forced = ContextVar("forced", default=False)
+command_line = ContextVar("command_line", default="")  # of the command that is writing, if there is one
+_waiting: ContextVar[list[tuple[Path, Path]] | None] = ContextVar("waiting", default=None)
+
+
+def head(path: Path, size: int = 1 << 16) -> bytes:
+    with path.open("rb") as file:
+        return file.read(size)
+
+
+def is_hdf5(path: Path) -> bool:
+    return path.is_file() and head(path, len(HDF5_MAGIC)) == HDF5_MAGIC
+
+
+def is_stream(path: Path) -> bool:
+    """Whether an output is a device or a pipe, which a rename would destroy."""
+    return str(path) in STANDARD_OUTPUT or (path.exists() and not path.is_file() and not path.is_dir())
+
+
+def dated(path: Path) -> list[int] | None:
+    """Size and time of change; None if there is no such file."""
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            return [(status := path.stat()).st_size, status.st_mtime_ns]
+    return None
+
+
+def is_protected(path: Path, is_earlier_result: Recogniser | None = None) -> bool:
+    if forced.get() or is_stream(path) or not path.is_file() or not path.stat().st_size:
+        return False
+    return not (is_earlier_result and is_earlier_result(path))
+
+
+def overwriting(path: Path, held: str = "something else") -> SpkrecError:
+    return SpkrecError(
+        f"{path} holds {held}, which would be overwritten. The output is the last argument. "
+        "Name another, or add `force` to replace it."
+    )
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """No file that is written inside this block replaces its target until all of them are whole."""
+    if _waiting.get() is not None:
+        yield
+        return
+    renames: list[tuple[Path, Path]] = []
+    try:
+        with setting(_waiting, renames):
+            yield
+        for partial, target in renames:
+            partial.replace(target)
+    finally:
+        for partial, _ in renames:
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: Path, is_earlier_result: Recogniser | None = None, private: bool = False) -> Iterator[BinaryIO]:
+    """Write beside `path`, and rename on success. A `private` file can be read by its owner only."""
+    if path.is_dir():
+        raise SpkrecError(f"{path} is a folder. Name a file, or add `job` to write a shard into it.")
+    try:
+        with _spooled(path) if is_stream(path) else _beside(path, is_earlier_result, private) as file:
+            yield file
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        if error.filename and not str(error.filename).endswith(".partial") and Path(error.filename).is_file():
+            raise  # about an input that was being read meanwhile
+        raise SpkrecError(
+            f"cannot write {path}: {error.strerror or error}. Free some space, or write elsewhere. "
+            "Any earlier file there is unchanged."
+        ) from None
+
+
+@contextmanager
+def _spooled(path: Path) -> Iterator[BinaryIO]:
+    with tempfile.TemporaryFile() as spool:
+        yield spool
+        spool.seek(0)
+        if str(path) in STANDARD_OUTPUT:  # opening it again would empty a file that the shell appends to
+            sys.stdout.flush()
+            shutil.copyfileobj(spool, sys.stdout.buffer)
+            sys.stdout.buffer.flush()
+        else:
+            with path.open("ab") as device:
+                shutil.copyfileobj(spool, device)
+
+
+@contextmanager
+def _beside(path: Path, is_earlier_result: Recogniser | None, private: bool) -> Iterator[BinaryIO]:
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # A name has a limit on its length, so a long one is cut, and its hash keeps it apart from similar names.
+    prefix = f".{target.name[:50]}.{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:8]}."
+    for leftover in target.parent.glob(f"{glob.escape(prefix)}*.partial"):  # of a writer that was killed
+        leftover.unlink(missing_ok=True)
+    partial = target.with_name(f"{prefix}{os.urandom(4).hex()}.partial")
+    with together():
+        renames = _waiting.get()
+        assert renames is not None
+        renames.append((partial, target))
+        with open(partial, "w+b", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
+            if target.exists() and not private:
+                shutil.copymode(target, partial)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())  # network disks report that they are full only now
+        if is_protected(target, is_earlier_result) and not filecmp.cmp(partial, target, shallow=False):
+            raise overwriting(path)
+
+
+def write_bytes(path: Path, content: bytes, is_earlier_result: Recogniser | None = None) -> None:
+    with replacing(path, is_earlier_result) as file:
+        file.write(content)
+
+
+def write_lines(path: Path, lines: Iterable[str], is_earlier_result: Recogniser | None = None) -> None:
+    with replacing(path, is_earlier_result) as file:
+        file.writelines(f"{line}\n".encode() for line in lines)
+
+
+def note_path(path: Path, purpose: str) -> Path:
+    """The hidden file beside `path` in which we note something about it."""
+    name = path.name if len(os.fsencode(path.name)) < 200 else hashlib.sha256(os.fsencode(path.name)).hexdigest()
+    return path.with_name(f".{name}.{purpose}")
+
+
+def write_note(path: Path, purpose: str, text: str) -> None:
+    """The note also dates `path`, so it no longer counts once another program has replaced that file."""
+    if path.is_file() and not is_stream(path):
+        write_lines(note_path(path, purpose), [str(dated(path)), text], lambda _: True)
+
+
+def read_note(path: Path, purpose: str) -> str:
+    with suppress(OSError, ValueError):
+        date, text = note_path(path, purpose).read_text().splitlines()
+        if path.is_file() and date == str(dated(path)):
+            return text
+    return ""

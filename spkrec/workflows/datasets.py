@@ -1,0 +1,109 @@
+"""Making, combining and splitting data directories, and drawing trials among their utterances."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from spkrec.data.directory import DataDirectory
+from spkrec.data.labels import Labels
+from spkrec.errors import SpkrecError, errors_about, first_few
+from spkrec.evaluation.trial_design import balanced_trials
+from spkrec.io.audio_folders import read_audio_folder
+from spkrec.io.data_dir import read_data, with_other_lists, write_data
+from spkrec.io.lists import read_labels, read_map
+from spkrec.io.trials import write_trials
+from spkrec.resources import require_memory
+from spkrec.store.files import together
+
+log = logging.getLogger(__name__)
+
+
+def make_data(
+    audio: Path, output: Path, speaker_level: int | None = None, both_channels: bool = False
+) -> DataDirectory:
+    data = read_audio_folder(audio, speaker_level, both_channels=both_channels)
+    # "anna-maria/1.wav" sorts before "anna/1.wav". Kaldi needs the speakers in the same order, and "anna/" is.
+    speakers = data.speakers
+    clashing = {a for a, b in pairwise(speakers) if b.startswith(a) and b[len(a)] < "/"}
+    if clashing:
+        log.info("added / to the speakers %s, so that the lists sort as Kaldi needs", first_few(sorted(clashing)))
+    renamed = {name: speaker + "/" * (speaker in clashing) for name, speaker in data.labels.speakers.items()}
+    write_data(output, data := replace(data, labels=replace(data.labels, speakers=renamed)))
+    return data
+
+
+def combine_data(inputs: Sequence[Path], output: Path) -> DataDirectory:
+    parts = [with_other_lists(read_data(path)) for path in inputs]
+    write_data(output, combined := combine(parts, output))
+    return combined
+
+
+def combine(parts: Sequence[DataDirectory], path: Path) -> DataDirectory:
+    """A speaker's or a session's name means the same in all the parts. An utterance's id may be in only one."""
+    holders: dict[str, object] = {}
+    labels, lists = Labels(path=path), dict[str, dict[str, str]]()
+    for part in parts:
+        if shared := [name for name in part.ids if name in holders]:
+            raise SpkrecError(
+                f"{part.path} and {holders[shared[0]]} both have the ids {first_few(shared)}. "
+                "Rename those utterances in one of them, or leave one out."
+            )
+        holders |= dict.fromkeys(ids := part.ids, part.path)
+        for field in ("speakers", "sessions", "originals"):
+            own = getattr(part.labels, field)
+            getattr(labels, field).update({name: own[name] for name in ids if name in own})
+        for file, values in part.other_lists.items():
+            merged = lists.setdefault(file, {})
+            if clashes := [key for key, value in values.items() if merged.setdefault(key, value) != value]:
+                raise SpkrecError(
+                    f"{part.path}: {file} disagrees with another input about {first_few(clashes)}. "
+                    "If they are different people, rename them."
+                )
+    return DataDirectory(path, [utterance for part in parts for utterance in part.utterances], labels, lists)
+
+
+def split_data(
+    path: Path, first: Path, second: Path, speakers: int | None = None, seed: int = 0
+) -> list[DataDirectory]:
+    """`speakers` speakers, by default half, are drawn for `first`. The others go to `second`."""
+    data = with_other_lists(read_data(path))
+    names, utt2spk = data.speakers, data.labels.speakers
+    if unlabelled := [name for name in data.ids if name not in utt2spk]:
+        raise SpkrecError(
+            f"{path} gives no speaker for {first_few(unlabelled)}, so a speaker could end up on both sides. Label them."
+        )
+    count = speakers or len(names) // 2
+    if not 0 < count < len(names):
+        raise SpkrecError(f"{path} has {len(names)} speakers, and both sides need some. Lower `speakers`, or add data.")
+    if first.resolve() == second.resolve():
+        raise SpkrecError(f"both outputs are {first}. Name two folders.")
+    chosen = set(np.random.default_rng(seed).permutation(names)[:count].tolist())
+    parts = [data.subset({name for name in data.ids if (utt2spk[name] in chosen) == side}) for side in (True, False)]
+    with together():
+        write_data(first, parts[0])
+        write_data(second, parts[1])
+    return parts
+
+
+def make_trials(utt2spk: Path, output: Path, num_trials: int, utt2session: Path | None = None, seed: int = 0) -> None:
+    is_audio_folder = utt2spk.is_dir() and not (utt2spk / "utt2spk").exists()
+    labels = read_data(utt2spk).labels if is_audio_folder else read_labels(utt2spk).without_placeholders()
+    labels = replace(labels, sessions=read_map(utt2session)) if utt2session else labels
+    ids = sorted(labels.speakers)
+    if len(set(labels.speakers.values())) < 2:
+        raise SpkrecError(f"{utt2spk}: trials need two speakers. Label more.")
+    labels.require_sessions_of(ids, utt2spk)
+    if not labels.sessions:
+        log.info(
+            "no sessions are known. If a speaker's utterances come from one recording, the error rates will flatter."
+        )
+    require_memory(200 * min(num_trials, len(ids) ** 2 // 2), f"{num_trials:,} trials", "Lower `num_trials`.")
+    speakers = np.array([labels.speakers[name] for name in ids])
+    with errors_about(utt2spk):
+        pairs = balanced_trials(speakers, num_trials, seed, labels.session_numbers(ids)).tolist()
+    write_trials(output, ((ids[a], ids[b]) for a, b in pairs), labels.speakers)
+    log.info("wrote %d target and as many non-target trials", len(pairs) // 2)

@@ -1,0 +1,155 @@
+"""Loading an extractor of either kind, and writing the vectors that it makes."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+
+from spkrec.data.directory import DataDirectory
+from spkrec.data.ids import fingerprint
+from spkrec.data.lineage import Lineage
+from spkrec.data.vectors import Vectors
+from spkrec.errors import SpkrecError, errors_about
+from spkrec.frontend.extraction import Embedding, Extractor
+from spkrec.io.data_dir import read_data
+from spkrec.io.pretrained import PUBLISHED, SPEECH_DETECTOR, find_model
+from spkrec.io.specifiers import Specifier
+from spkrec.io.vectors import write_vectors
+from spkrec.neural.embeddings import NeuralExtractor
+from spkrec.neural.network import Network
+from spkrec.neural.speech import SpeechDetector
+from spkrec.resources import require_memory
+from spkrec.store.archive import Stamp
+from spkrec.store.files import is_hdf5
+from spkrec.store.models import load_tvm
+from spkrec.store.shards import Job
+from spkrec.store.utterances import UtteranceWriter, load_vectors, write_utterances
+from spkrec.workflows.inputs import File
+from spkrec.workflows.recordings import AudioRun
+
+log = logging.getLogger(__name__)
+
+
+class LoadedExtractor(NamedTuple):
+    extractor: Extractor
+    lineage: Lineage
+
+
+def load_detector(is_job: bool = False) -> SpeechDetector:
+    path = find_model(SPEECH_DETECTOR, is_job)
+    with errors_about(path):
+        return SpeechDetector(Network(path.read_bytes()))
+
+
+def load_extractor(
+    name: File, vad: bool = True, family: str | None = None, exact: bool = False, is_job: bool = False
+) -> LoadedExtractor:
+    """A pretrained network by name or path, or an i-vector extractor by path."""
+    path = find_model(name := os.fspath(name), is_job)
+    if is_hdf5(path):
+        return _load_ivector_extractor(path, exact, is_job)
+    require_memory(4 * path.stat().st_size, str(path), "Check that it is a model.")
+    with errors_about(path):
+        extractor = NeuralExtractor(
+            Network(path.read_bytes()), family or (PUBLISHED[name].family if name in PUBLISHED else None)
+        )
+    extractor.detector = load_detector(is_job) if vad else None
+    return LoadedExtractor(extractor, {"extractor": fingerprint(extractor.network.sha256, extractor.family)})
+
+
+def _load_ivector_extractor(path: Path, exact: bool, is_job: bool) -> LoadedExtractor:
+    from spkrec.frontend.features import FeatureMaker
+    from spkrec.ivector.extractor import IvectorExtractor
+    from spkrec.ivector.tvm import memory_to_extract
+
+    stored = load_tvm(path)
+    if not (front_end := stored.front_end):
+        raise SpkrecError(
+            f"{path} does not hold its front end's settings, because its UBM is of format 1. Run extract-mfcc with the "
+            "settings that it was trained on, and give the features."
+        )
+    require_memory(memory_to_extract(stored.model), str(path), "Ask for more memory.")
+    features = FeatureMaker(front_end, load_detector(is_job) if front_end.speech_detector else None)
+    return LoadedExtractor(IvectorExtractor(stored.model, features, exact), stored.lineage)
+
+
+def embed_data(loaded: LoadedExtractor, data: DataDirectory, skip_unreadable: bool = False) -> Vectors:
+    run = AudioRun[Embedding](data, loaded.extractor.rate, skip_unreadable)
+    run.check_headers()
+    found = dict(run.results(loaded.extractor.embed))
+    values, seconds = map(np.array, zip(*found.values(), strict=True))
+    return Vectors(list(found), values, seconds, run.left_out, loaded.lineage, data.path)
+
+
+def extract_embeddings(
+    extractor: File,
+    data: File,
+    vad: bool = True,
+    family: str | None = None,
+    channel: int = -1,
+    skip_unreadable: bool = False,
+) -> Vectors:
+    """A vector for each utterance of `data`: a data directory, a manifest, a folder of audio, or one audio file.
+
+    `extractor` is the name or the path of a pretrained network, or the path of an i-vector extractor. `vad` cuts out
+    what is not speech. `channel` counts from 0, and -1 demands mono.
+    """
+    utterances = read_data(Path(data), channel, with_labels=False)
+    return embed_data(load_extractor(extractor, vad, family), utterances, skip_unreadable)
+
+
+def extract_to_file(
+    extractor: Path,
+    data: Path,
+    output: Path,
+    vad: bool = True,
+    family: str | None = None,
+    exact: bool = False,
+    channel: int = -1,
+    skip_unreadable: bool = False,
+    check: bool = False,
+    job: Job | None = None,
+) -> None:
+    """With `check`, only read the audio's headers."""
+    utterances = read_data(data, channel, with_labels=False)
+    loaded = load_extractor(extractor, vad, family, exact, bool(job))
+    run = AudioRun[Embedding](utterances, loaded.extractor.rate, skip_unreadable, job)
+    run.check_headers()
+    if check:
+        return
+    settings = {"vad": vad} if isinstance(loaded.extractor, NeuralExtractor) else {"exact": exact}
+    stamp = Stamp("vectors", settings, loaded.lineage, data_run(utterances, job, skip_unreadable))
+    with vector_writer(output, stamp, loaded.extractor.dim, job) as writer:
+        for name, (vector, seconds) in run.results(loaded.extractor.embed):
+            writer.add([name], vector[None], [seconds])
+        writer.left_out |= run.left_out
+    log.info("wrote %d vectors of %d dimensions; left out %d", len(writer.ids), loaded.extractor.dim, len(run.left_out))
+
+
+def data_run(data: DataDirectory, job: Job | None, *settings: object) -> str:
+    """What all the shards of one pass over `data` have in common."""
+    return fingerprint([list(vars(utterance).values()) for utterance in data.utterances], settings) if job else ""
+
+
+@contextmanager
+def vector_writer(
+    output: Path, stamp: Stamp, dim: int, job: Job | None, left_out: Mapping[str, str] = {}
+) -> Iterator[UtteranceWriter]:
+    """The output is HDF5, unless its name asks for another program's format."""
+    if not Specifier.parse(output).is_foreign:
+        with write_utterances(output, stamp, [dim], job, left_out) as writer:
+            yield writer
+        return
+    if job:
+        raise SpkrecError(
+            f"{output}: `job` writes a folder of shards. Name a folder, and convert it with 'spkrec copy'."
+        )
+    with TemporaryDirectory() as folder:
+        with write_utterances(archive := Path(folder, "vectors.h5"), stamp, [dim], None, left_out) as writer:
+            yield writer
+        write_vectors(output, load_vectors(archive))

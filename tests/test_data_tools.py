@@ -1,0 +1,90 @@
+"""Making, combining, splitting and describing data directories."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from support import ok, refused, require_kaldis_rules, stored, voice, write_recordings
+
+from spkrec.io.data_dir import read_data
+
+
+def put(*paths, samples=None):
+    for path in map(Path, paths):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(path, voice() if samples is None else samples, 8000)
+
+
+def test_the_speakers_may_be_at_any_level():
+    put("audio/north/zoe/1.wav", "audio/north/zoe/2.wav", "audio/south/anna/1.wav", "audio/south/anna-maria/x/1.wav")
+    assert "speakers: 2 (north, south)" in ok("make-data audio first").stdout
+    assert "speakers: 3 (anna-maria, anna/, zoe)" in ok("make-data --speaker-level 2 audio second").stdout
+    require_kaldis_rules("second")
+
+
+def test_a_flat_folder_has_no_labels():
+    put("audio/1.wav", "audio/2.wav")
+    assert "without a speaker: 2" in ok("make-data audio data").stdout
+    assert not read_data(Path("data")).speakers
+    require_kaldis_rules("data")
+    for data, count in (("data", 2), ("audio", 2), ("audio/1.wav", 1)):
+        assert f"wrote {count} utterances" in ok("extract-mfcc", data, "feats.h5").stderr
+
+
+def test_both_sides_of_a_call_need_no_sox(monkeypatch):
+    put("calls/my call.wav", samples=np.column_stack([voice(1), voice(2)]))
+    ok("make-data --both-channels calls data")
+    require_kaldis_rules("data")
+    assert read_data(Path("data")).labels.sessions == dict.fromkeys(["my_call.wav-a", "my_call.wav-b"], "my_call.wav")
+    monkeypatch.setenv("PATH", "")
+    ok("extract-mfcc data both.h5")
+    for channel in (0, 1):
+        ok("extract-mfcc --channel", channel, f"calls {channel}.h5")
+    expected = np.concatenate([stored(f"{channel}.h5", "features") for channel in (0, 1)])
+    np.testing.assert_array_equal(stored("both.h5", "features"), expected)
+
+
+def test_splitting_and_combining_lose_nothing():
+    write_recordings(Path("audio"), range(7), 2)
+    ok("make-data audio data")
+    Path("data/spk2gender").write_text("".join(f"speaker_{k} {'fm'[k % 2]}\n" for k in range(7)))
+    ok("split-data --speakers 2 data a b")
+    first, second = (read_data(Path(name)).speakers for name in "ab")
+    assert (len(first), len(second)) == (2, 5) and not set(first) & set(second)
+    ok("combine-data b a again")
+    for name in ("a", "b", "again"):
+        require_kaldis_rules(name)
+    assert {p.name: p.read_text() for p in Path("again").iterdir()} == {
+        p.name: p.read_text() for p in Path("data").iterdir()
+    }
+    refused("combine-data data a other", naming=["both have the ids", first[0]])
+    refused("split-data --speakers 7 data c d", naming=["7 speakers"])
+    refused("split-data --seed 1 data c b", naming=["--force"])
+
+
+def test_whole_files_and_segments_can_be_combined():
+    put("audio/s1/1.wav", "long.wav")
+    Path("cut").mkdir()
+    for name, text in {"wav.scp": "r long.wav", "segments": "s2-x r 0.25 -1", "utt2spk": "s2-x s2"}.items():
+        Path("cut", name).write_text(text)
+    ok("combine-data audio cut both")
+    require_kaldis_rules("both")
+    assert read_data(Path("both")).durations == {"s1/1.wav": 1, "s2-x": 0.75}
+
+
+@pytest.mark.parametrize(
+    ("spoil", "problem"),
+    [
+        (lambda: None, "problems: 0"),
+        (lambda: Path("audio/speaker 0/take 1.wav").unlink(), "take_1.wav (/"),
+        (lambda: Path("data/spk2utt").write_text("speaker_0 x\n"), "spk2utt disagrees"),
+        (lambda: Path("data/utt2spk").write_text("ghost s\n"), "no audio: ghost"),
+    ],
+)
+def test_info_lists_what_is_wrong(spoil, problem):
+    write_recordings(Path("audio"), range(2), 2)
+    ok("make-data audio data")
+    spoil()
+    printed = ok("info data").stdout
+    assert "utterances: 4" in printed and "8000 Hz" in printed and problem in printed
