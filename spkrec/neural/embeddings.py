@@ -12,7 +12,7 @@ from spkrec.frontend.filter_bank import FilterBank
 from spkrec.neural.network import Network
 from spkrec.neural.speech import Speech, SpeechDetector, pieces
 
-MIN_SPEECH_SECONDS = 0.2
+MIN_SPEECH_SECONDS = 0.1
 PIECE_SECONDS = 30  # longer speech is embedded in pieces, and their vectors are averaged
 
 
