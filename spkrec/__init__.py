@@ -9,6 +9,10 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0"
 
 _HOMES = {
+    "workflows.building": ["build_system"],
+    "system.system": ["System", "Decision"],
+    "system.gallery": ["Gallery"],
+    "workflows.labelling": ["cluster", "audit_labels"],
     "workflows.extractors": ["extract_embeddings"],
     "data.vectors": ["Vectors"],
     "workflows.inputs": ["load_vectors", "save_vectors", "using_columns"],
@@ -26,14 +30,20 @@ if TYPE_CHECKING:
     from spkrec.data.vectors import Vectors as Vectors
     from spkrec.errors import SpkrecError as SpkrecError
     from spkrec.store.models import Model as Model
+    from spkrec.system.gallery import Gallery as Gallery
+    from spkrec.system.system import Decision as Decision
+    from spkrec.system.system import System as System
     from spkrec.workflows.backends import adapt as adapt
     from spkrec.workflows.backends import train as train
+    from spkrec.workflows.building import build_system as build_system
     from spkrec.workflows.evaluating import Evaluation as Evaluation
     from spkrec.workflows.evaluating import evaluate as evaluate
     from spkrec.workflows.extractors import extract_embeddings as extract_embeddings
     from spkrec.workflows.inputs import load_vectors as load_vectors
     from spkrec.workflows.inputs import save_vectors as save_vectors
     from spkrec.workflows.inputs import using_columns as using_columns
+    from spkrec.workflows.labelling import audit_labels as audit_labels
+    from spkrec.workflows.labelling import cluster as cluster
     from spkrec.workflows.scoring import save_scores as save_scores
     from spkrec.workflows.scoring import score as score
 else:

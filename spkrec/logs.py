@@ -24,11 +24,11 @@ def setting(variable: ContextVar[Value], value: Value) -> Iterator[None]:
 
 
 def quietly() -> Any:
-    """Silence the trainers inside a block, while they fit models that will be thrown away."""
+    """Silence the work inside a block, such as fitting models that will be thrown away."""
     return setting(_quiet, True)
 
 
-class TrainerLog(logging.LoggerAdapter[logging.Logger]):
+class QuietableLog(logging.LoggerAdapter[logging.Logger]):
     """A logger that obeys `quietly`."""
 
     def __init__(self, name: str) -> None:

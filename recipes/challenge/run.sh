@@ -79,7 +79,7 @@ if [[ $extractor ]] && at 3 "embeddings"; then
   done
 fi
 
-if at 4 "the default back end, before and after it adapts itself"; then
+if at 4 "the default back end before and after it adapts itself, and a calibrated system"; then
   note_inputs
   train_plda unadapted --config "$(config plda)" "$ood" "$ood_labels"
   adapt_plda adapted --utt2spk "$ind_labels" "$models/unadapted.h5" "$ind"
@@ -88,6 +88,8 @@ if at 4 "the default back end, before and after it adapts itself"; then
   score adapted
   drop_stale_results
   for system in "${baseline[@]}"; do score "$system"; done
+  if $ivectors; then extractor=$exp/extractor/tvm.h5; fi
+  build_system ${extractor:+--extractor "$extractor"} --start "$models/unadapted.h5" --utt2spk "$ind_labels" "$ind"
 fi
 
 # From here on, models are the papers' plain ones, with nothing tuned.
@@ -146,5 +148,5 @@ fi
 
 # A run that stops early still ends with a report, of those systems that are current.
 if ((stop_stage >= 4)) && stop_stage=9 at 9 "the report"; then
-  report unadapted adapted "${baseline[@]}" "${table1[@]}" "${methods[@]}"
+  report unadapted adapted system "${baseline[@]}" "${table1[@]}" "${methods[@]}"
 fi

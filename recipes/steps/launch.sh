@@ -37,7 +37,7 @@ drop_shards() {
   done
 }
 
-# launch N NAME COMMAND...: run N jobs and wait. A failure, or a signal, ends the recipe.
+# launch N NAME COMMAND...: run N jobs and wait. A signal ends the recipe, and so does a failure unless $may_fail is set.
 launch() {
   local range=JOB=1:$1 log=$exp/log/$2.JOB.log runner ours=true status=0
   shift 2
@@ -70,6 +70,7 @@ launch() {
   trap - INT TERM HUP
   if ((status)); then
     $ours || "$python" "$recipes/utils/jobs.py" "$range" "$log" || true
+    if [[ $may_fail && $status == 1 ]]; then return 1; fi
     exit "$status"
   fi
 }

@@ -11,6 +11,16 @@ adapt_plda() {
   single "adapt-$1" adapt-plda "${@:2}" "$models/$1.h5"
 }
 
+# build_system ARGUMENT...: a set that is too small for a calibrated system still serves the paper's experiments.
+build_system() {
+  if may_fail=true single build-system build-system "$@" "$models/system.h5"; then
+    score system
+  else
+    rm -f "$models/system.h5" "$scores/system.h5"
+    echo "Going on without a calibrated system." >&2
+  fi
+}
+
 # score SYSTEM[+VARIANT] OPTION...
 score() {
   local model=$models/${1%+*}.h5
@@ -60,7 +70,9 @@ report() {
   done
   printf '\n%s\n' "${title:-Results}"
   compare "${options[@]}" ${conditions:+--conditions "$conditions"} -- "${systems[@]}"
-  printf '\nTables, plots and report.html are in %s. The system to use is %s.\n' "$results" "$models/adapted.h5"
+  local best=$models/system.h5
+  [[ -f $best ]] || best=$models/adapted.h5
+  printf '\nTables, plots and report.html are in %s. The system to use is %s.\n' "$results" "$best"
 }
 
 # compare OPTION... -- SYSTEM...

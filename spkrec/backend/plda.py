@@ -32,9 +32,9 @@ import numpy as np
 from spkrec.arrays import Array, diagonalise, inverse_cholesky, positive_definite, symmetric
 from spkrec.backend.speakers import SpeakerStats
 from spkrec.backend.transforms import SINGULAR
-from spkrec.logs import TrainerLog
+from spkrec.logs import QuietableLog
 
-log = TrainerLog(__name__)
+log = QuietableLog(__name__)
 
 Model = TypeVar("Model", bound="Plda")
 

@@ -8,9 +8,9 @@ from spkrec.arrays import Array, checked_vectors
 from spkrec.backend.model import Backend
 from spkrec.backend.scoring import Scorer
 from spkrec.backend.speakers import UNLABELLED, Labelled, mean_and_cov
-from spkrec.logs import TrainerLog
+from spkrec.logs import QuietableLog
 
-log = TrainerLog(__name__)
+log = QuietableLog(__name__)
 
 SIGNIFICANCE = 3  # standard deviations
 SAMPLE_VECTORS = 1000

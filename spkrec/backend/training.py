@@ -9,9 +9,9 @@ from spkrec.backend import full_plda, plda, transforms
 from spkrec.backend.model import Backend, Chain
 from spkrec.backend.speakers import UNLABELLED, Labelled, SpeakerStats, mean_and_cov, speaker_stats
 from spkrec.errors import SpkrecError, require_choice, size_that_fits
-from spkrec.logs import TrainerLog
+from spkrec.logs import QuietableLog
 
-log = TrainerLog(__name__)
+log = QuietableLog(__name__)
 
 MODELS = ("splda", "two-cov", "full", "cosine")
 DEFAULT_RANK = 400

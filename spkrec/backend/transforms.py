@@ -5,9 +5,9 @@ import numpy as np
 from spkrec.arrays import Array, diagonalise, inverse_cholesky, positive_definite
 from spkrec.backend.speakers import SpeakerStats
 from spkrec.errors import SpkrecError
-from spkrec.logs import TrainerLog
+from spkrec.logs import QuietableLog
 
-log = TrainerLog(__name__)
+log = QuietableLog(__name__)
 
 SINGULAR = 1e-6  # a share of variance below this is float32 rounding
 

@@ -14,10 +14,10 @@ from spkrec.backend.speakers import Labelled, SpeakerStats, speaker_stats
 from spkrec.backend.training import Design, Trainer, require_speakers
 from spkrec.backend.validation import MIN_SPEAKERS, Choice, Fold, Search, Setting, make_folds
 from spkrec.errors import require_between
-from spkrec.logs import TrainerLog, quietly
+from spkrec.logs import QuietableLog, quietly
 from spkrec.resources import parallel_map
 
-log = TrainerLog(__name__)
+log = QuietableLog(__name__)
 
 ALPHAS = (0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
 SHRINKS = (0, 0.05, 0.2, 0.4, 0.6, 0.8, 1)
@@ -125,12 +125,8 @@ def adapt(
     if shrink is None:
         axes |= SHRINK_AXES
 
-    def task_for(labelled: Labelled, centre_kept: float, whitening_kept: float) -> Task:
-        if whitening_kept:
-            return Task(model, speaker_stats(labelled, model.centred), out_of_domain, num_iters)
-        plain, mapping = _without_whitening(model, centre_kept, data.vectors)
-        old_stats = out_of_domain.projected(mapping) if out_of_domain else None
-        return Task(plain, speaker_stats(labelled, plain.centred), old_stats, num_iters)
+    def task_for(labelled: Labelled, *chain: float) -> Task:
+        return _task(model, labelled, out_of_domain, num_iters, *chain)
 
     if axes and (folds := make_folds(data, seed)):
         fold_task = cache(lambda index, *chain: task_for(folds[index].training, *chain))
@@ -153,6 +149,27 @@ def adapt(
         )
     task = task_for(data, *_chain(choice.setting))
     return _shrunk(adaptation.adapt(task, method, _alpha(choice.setting)), choice.setting), choice
+
+
+def adapt_with(model: Backend, data: Labelled, setting: Setting) -> Backend:
+    """Interpolate with a setting that `adapt` chose."""
+    return _shrunk(
+        adaptation.adapt(_task(model, data, None, None, *_chain(setting)), "interpolate", _alpha(setting)), setting
+    )
+
+
+def _task(
+    model: Backend,
+    data: Labelled,
+    old: SpeakerStats | None,
+    num_iters: int | None,
+    centre_kept: float,
+    whitening_kept: float,
+) -> Task:
+    if not whitening_kept:
+        model, mapping = _without_whitening(model, centre_kept, data.vectors)
+        old = old.projected(mapping) if old else None
+    return Task(model, speaker_stats(data, model.centred), old, num_iters)
 
 
 def _choose_adaptation(

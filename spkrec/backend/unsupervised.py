@@ -9,9 +9,9 @@ from spkrec.backend.model import Backend
 from spkrec.backend.scoring import Scorer
 from spkrec.backend.speakers import Labelled, mean_and_cov
 from spkrec.errors import SpkrecError
-from spkrec.logs import TrainerLog
+from spkrec.logs import QuietableLog
 
-log = TrainerLog(__name__)
+log = QuietableLog(__name__)
 
 MAX_CLUSTERED = 10_000  # clustering holds a score for every pair
 

@@ -51,16 +51,19 @@ class Fold:
         return Scorer(model).table_of_centred(centred, np.ones(len(centred), int), centred).matrix()[self.pairs]
 
 
-def make_folds(data: Labelled, seed: int) -> list[Fold]:
-    """Split by speaker. Only speakers with two sessions are held out. If there are too few, there are no folds."""
+def make_folds(data: Labelled, seed: int, thorough: bool = False) -> list[Fold]:
+    """Split by speaker. Only speakers with two sessions are held out. If there are too few, there are no folds.
+
+    `thorough` splits a few speakers into smaller folds, in more ways, which costs more and is less noisy.
+    """
     random = np.random.default_rng(seed)
     counts = data.sessions_per_speaker()
     usable, everyone = np.flatnonzero(counts > 1), np.flatnonzero(counts)
     if len(usable) < MIN_SPEAKERS:
         return []
     # A few speakers are split in several ways, so that most pairs of them meet in some fold.
-    num_folds = min(NUM_FOLDS, len(usable) // 3)
-    repeats = 3 if len(usable) < 20 else 1
+    num_folds = min(NUM_FOLDS, len(usable) // (2 if thorough else 3))
+    repeats = int(np.clip(80 // len(usable), 1, 8)) if thorough else 3 if len(usable) < 20 else 1
     groups = [group for _ in range(repeats) for group in np.array_split(random.permutation(usable), num_folds)]
     groups = [group[: FOLD_UTTERANCES // 5] for group in groups]
     folds, sessions = [], data.session_numbers

@@ -26,12 +26,10 @@ log = logging.getLogger(__name__)
 class Command(click.Command):
     """`writes` is the kind of archive that the last argument will hold. `reusable` lets --reuse skip the command."""
 
-    def __init__(
-        self, *args: Any, example: str, writes: str = "", reusable: bool = False, error_status: int = 1, **kwargs: Any
-    ) -> None:
+    def __init__(self, *args: Any, example: str, writes: str = "", reusable: bool = False, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.epilog = "\b\nExample:\n  " + example.replace("\n", "\n  ")
-        self.writes, self.reusable, self.error_status = writes, reusable, error_status
+        self.writes, self.reusable = writes, reusable
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         typed = shlex.join([*ctx.command_path.split(), *args]).encode(errors="replace").decode()
@@ -47,7 +45,7 @@ class Command(click.Command):
                     require_distinct(path)
             if not (self.writes or self.reusable):
                 return super().invoke(ctx)
-            target = shard_path(outputs[-1], ctx.params.get("job"))
+            target = shard_path(ctx.params[str(self.params[-1].name)], ctx.params.get("job"))
             if self.writes:
                 from spkrec.store.archive import require_replaceable
 
@@ -81,9 +79,7 @@ class Command(click.Command):
             message = (
                 f"the data is too degenerate for this model ({error}). Give more varied data, or fewer dimensions."
             )
-        failure = click.ClickException(with_flags(message, ctx))
-        failure.exit_code = self.error_status  # type: ignore[misc, unused-ignore]
-        raise failure
+        raise click.ClickException(with_flags(message, ctx))
 
 
 def with_flags(message: str, ctx: click.Context | None) -> str:
@@ -130,7 +126,8 @@ def require_distinct(output: Path) -> None:
 def _inputs_fingerprint(ctx: click.Context) -> str:
     """It covers the running command's settings, and the content of everything that it reads."""
     from spkrec.data.ids import fingerprint
-    from spkrec.io.pretrained import SPEECH_DETECTOR, find_model
+    from spkrec.io.data_dir import holds_audio
+    from spkrec.io.pretrained import find_model
     from spkrec.io.tables import given_columns
     from spkrec.workflows import identity
 
@@ -140,10 +137,9 @@ def _inputs_fingerprint(ctx: click.Context) -> str:
     for name, role, path in named:
         if role == "extractor":
             path = find_model(path, bool(job))
-        if role == "audio":
+        if is_audio := role in ("audio", "audio or vectors") and (role == "audio" or holds_audio(path)):
             inputs.append(identity.audio_identity(path, job))
         if role != "output" and Specifier.parse(path).path.exists():
-            inputs.append(f"{name} {identity.content(identity.member_files(path, role == 'vectors'))}")
-    if ctx.params.get("speech_detector") or (ctx.params.get("vad") and ctx.command.name == "extract-embeddings"):
-        inputs.append(identity.content([find_model(SPEECH_DETECTOR, bool(job))]))
+            are_vectors = role == "vectors" or (role == "audio or vectors" and not is_audio)
+            inputs.append(f"{name} {identity.content(identity.member_files(path, are_vectors))}")
     return fingerprint(__version__, ctx.command.name, settings, inputs, given_columns.get())

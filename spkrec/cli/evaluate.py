@@ -58,7 +58,7 @@ from spkrec.cli.command import Command
 @click.option("--negate", is_flag=True, help="The scores are distances: a lower one means more alike.")
 @options.skip_missing
 @click.option("--thresholds/--no-thresholds", default=True, help="Print the table of thresholds.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+@options.as_json
 @click.option("--tsv", type=options.File("output", (".tsv",)), help="Write the main table.")
 @click.option("--det", type=options.PICTURE, multiple=True, help="Draw the DET curves: .png, .pdf or .svg.")
 @click.option("--report", type=options.File("output", (".html", ".htm")), help="Write one self-contained HTML page.")

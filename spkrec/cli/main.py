@@ -13,17 +13,27 @@ from spkrec import __version__
 from spkrec.cli.command import with_flags
 
 SECTIONS = {
-    "The i-vector system": (
+    "You have recordings, and need decisions": ("build-system", "compare", "enroll", "verify", "identify"),
+    "You study adaptation, in the paper's way": ("train-plda", "adapt-plda", "score", "evaluate", "sweep-adaptation"),
+    "From audio to vectors": (
+        "extract-embeddings",
         "extract-mfcc",
         "train-ubm",
         "accumulate-stats",
         "train-tvm",
         "extract-ivectors",
     ),
-    "Adaptation, in the paper's way": ("train-plda", "adapt-plda", "score", "evaluate", "sweep-adaptation"),
-    "Other stages and experiments": ("recipe", "extract-embeddings", "calibrate", "plot-sweep", "plot-vectors"),
-    "Data and labels": ("make-data", "make-trials", "combine-data", "split-data"),
-    "Files": ("info", "copy", "import-kaldi", "export-kaldi"),
+    "Experiments": ("recipe", "calibrate", "plot-sweep", "plot-vectors"),
+    "Data and labels": (
+        "make-data",
+        "make-trials",
+        "combine-data",
+        "split-data",
+        "augment-data",
+        "cluster",
+        "audit-labels",
+    ),
+    "Files": ("info", "copy", "forget", "import-kaldi", "export-kaldi"),
 }
 
 
@@ -59,7 +69,7 @@ class ToStderr(logging.Handler):
 )
 @click.pass_context
 def spkrec(ctx: click.Context, reuse: bool) -> None:
-    """Speaker recognition: i-vectors, PLDA and domain adaptation.
+    """Speaker recognition that adapts to your audio.
 
     Options come first, then inputs, then the output. To see it work, run: spkrec recipe demo
     """

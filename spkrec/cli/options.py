@@ -28,7 +28,7 @@ class File(click.Path):
             self.fail(f"{value} must end in {' or '.join(self.suffixes)}.", param, ctx)
         if value in self.words:
             return Path(value)
-        if self.role != "vectors":
+        if "vectors" not in self.role:
             return super().convert(value, param, ctx)
         specifier = Specifier.parse(value)
         path = super().convert(specifier.path, param, ctx)
@@ -169,3 +169,5 @@ family = click.option(
     help="Whose front end the network needs, if its file does not say.",
 )
 nist = click.option("--nist", is_flag=True, help="Write scores in NIST's layout: modelid, segmentid, side and LLR.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+system = click.option("--system", type=INPUT, help="Compare the vectors as this system does.")

@@ -60,6 +60,9 @@ class Labels:
             log.warning(ONE_SESSION)
         return numbered(map(self.session if several else self.original, ids))
 
+    def all_sessions(self, ids: Sequence[str]) -> Array:
+        return numbered(map(self.session, ids))
+
     def join(self, vectors: Vectors) -> tuple[Labelled, list[str]]:
         """The vectors with their speakers' numbers, and the speakers' names.
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from spkrec.arrays import Array
+from spkrec.errors import SpkrecError
 
 Stream = Iterable[Array]  # one utterance, as blocks of float32 samples with full scale 1
 
@@ -19,6 +20,18 @@ class SampleRate(NamedTuple):
     hertz: int
     allow_upsample: bool = False
     allow_downsample: bool = True
+
+    def require(self, found: int) -> None:
+        if found < self.hertz and not self.allow_upsample:
+            raise SpkrecError(
+                f"its rate, {found} Hz, is below the front end's {self.hertz} Hz. "
+                f"Use a front end with `sample_frequency`={found} for all your data."
+            )
+        if found > self.hertz and not self.allow_downsample:
+            raise SpkrecError(
+                f"its rate, {found} Hz, is above the front end's {self.hertz} Hz. "
+                "Change `sample_frequency`, or give `allow_downsample`."
+            )
 
 
 class Extractor(Protocol):

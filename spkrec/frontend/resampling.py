@@ -21,3 +21,7 @@ def resample(blocks: Iterable[Array], source: int, target: int) -> Iterator[Arra
         yield output
     rest = stream.resample_chunk(np.empty(0, np.float32), last=True)
     yield np.pad(rest, (0, max(0, -(-taken * target // source) - given - len(rest))))
+
+
+def resampled(samples: Array, source: int, target: int) -> Array:
+    return samples if source == target else np.concatenate(list(resample([samples], source, target)))

@@ -16,10 +16,20 @@ from spkrec.io import layouts
 from spkrec.io.audio import seconds_of
 from spkrec.io.audio_folders import is_audio_file, read_audio_folder
 from spkrec.io.lists import SESSION_LISTS, read_labels, with_sessions_of
-from spkrec.io.manifests import Entries, located_paths, manifest_labels, read_entries, read_utterances, utterance_ids
+from spkrec.io.manifests import (
+    Entries,
+    is_manifest,
+    located_paths,
+    manifest_labels,
+    read_entries,
+    read_utterances,
+    utterance_ids,
+)
+from spkrec.io.numpy_files import npy_files
 from spkrec.io.tables import Table
 from spkrec.io.text import text_blocks
 from spkrec.store import files
+from spkrec.store.archive import is_archive
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +39,13 @@ ONE_CHANNEL = "sox {} -t wav -e signed -b 16 - remix {} |"
 ONE_CHANNEL_PATTERN = re.compile(
     re.escape(ONE_CHANNEL).replace(r"\{\}", "{}").format(r"('[^']*'|[-\w@%+=:,./]+)", r"([1-9]\d?)")
 )
+
+
+def holds_audio(path: Path) -> bool:
+    """Whether a path is one that `read_data` takes, and not vectors or an archive."""
+    if path.is_dir():
+        return (path / "wav.scp").exists() or not (is_archive(path) or npy_files(path))
+    return path.name == "wav.scp" or is_audio_file(path) or is_manifest(path)
 
 
 def read_data(path: Path, channel: int = -1, with_labels: bool = True) -> DataDirectory:

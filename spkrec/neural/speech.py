@@ -15,7 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from spkrec.arrays import Array
 from spkrec.errors import SpkrecError
 from spkrec.frontend.extraction import Stream
-from spkrec.frontend.resampling import resample
+from spkrec.frontend.resampling import resampled
 from spkrec.neural.network import Network
 
 RATE, WINDOW, CONTEXT = 16000, 512, 64  # samples
@@ -71,7 +71,7 @@ class SpeechDetector:
             yield (speech for _, speech in group)
 
     def _detect(self, batch: list[tuple[int, Array]], rate: int) -> Iterator[tuple[int, Speech]]:
-        signals = [np.concatenate(list(resample([piece], rate, RATE))) for _, piece in batch]
+        signals = [resampled(piece, rate, RATE) for _, piece in batch]
         for (number, piece), signal, probabilities in zip(batch, signals, self.probabilities(signals), strict=True):
             windows = np.pad(signal, (0, -len(signal) % WINDOW)).reshape(-1, WINDOW)
             decibels = 10 * np.log10(np.vecdot(windows, windows) + 1e-8)

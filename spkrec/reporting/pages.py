@@ -1,11 +1,12 @@
 """Self-contained HTML pages, with tables and plots."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from html import escape
 
 from spkrec.evaluation.metrics import Detection
 from spkrec.reporting import plots
+from spkrec.reporting.findings import Finding, finding_text
 from spkrec.reporting.tables import Table
 
 PAGE_START = (
@@ -42,15 +43,27 @@ def evaluation_page(tables: Mapping[str, Table], systems: Mapping[str, Detection
     return _page(title or "Speaker recognition results", parts)
 
 
+def system_page(paragraphs: Sequence[str], audit: Sequence[Finding], curves: Mapping[str, Detection]) -> str:
+    """`curves` holds the held-out scores of the system first, and then those of the cosine."""
+    parts = [f"<p>{escape(paragraph)}</p>" for paragraph in paragraphs]
+    parts += _plots(curves, calibrated=1) if curves else []
+    if audit:
+        items = "".join(f"<li>{escape(finding_text(finding))}</li>" for finding in audit)
+        parts.append(f"<h2>Labels that seem wrong</h2><ul>{items}</ul>")
+    return _page("What to expect of this system", parts)
+
+
 def _page(title: str, parts: list[str]) -> str:
     body = "\n".join([f"<h1>{escape(title)}</h1>", *parts])
     return f"{PAGE_START}{escape(title)}</title><style>{STYLE}</style></head><body>{body}</body></html>\n"
 
 
-def _plots(systems: Mapping[str, Detection]) -> list[str]:
+def _plots(systems: Mapping[str, Detection], calibrated: int | None = None) -> list[str]:
+    """Calibration is drawn only for the first `calibrated` systems."""
     parts = []
     for heading, caption, draw in PLOTS:
-        image = base64.b64encode(plots.render(draw(systems), "svg")).decode()
+        chosen = dict(list(systems.items())[:calibrated]) if draw is plots.bayes_error else systems
+        image = base64.b64encode(plots.render(draw(chosen), "svg")).decode()
         parts.append(f'<h2>{heading}</h2><p>{caption}</p><img alt="{heading}" src="data:image/svg+xml;base64,{image}">')
     return parts
 

@@ -14,7 +14,7 @@ import numpy as np
 from spkrec import __version__
 from spkrec.arrays import Array
 from spkrec.data.ids import fingerprint
-from spkrec.data.lineage import STAGES, Lineage
+from spkrec.data.lineage import Lineage
 from spkrec.errors import SpkrecError, first_few
 from spkrec.resources import require_memory
 from spkrec.store.files import command_line, is_hdf5, is_protected, overwriting, replacing
@@ -30,6 +30,8 @@ KINDS = {
     "ubm": "a UBM (from train-ubm)",
     "tvm": "an i-vector extractor (from train-tvm)",
     "backend": "a back end (from train-plda, adapt-plda or import-kaldi)",
+    "system": "a system (from build-system)",
+    "gallery": "a gallery (from enroll)",
     "scores": "scores (from score)",
     "calibration": "a calibration (from calibrate train)",
     "sweep": "a sweep (from sweep-adaptation)",
@@ -167,7 +169,7 @@ class Archive:
     @property
     def lineage(self) -> Lineage:
         """What made this data; for a model, itself too."""
-        own = {self.stamp.kind: self.fingerprint} if self.stamp.kind in STAGES else {}
+        own = {self.stamp.kind: self.fingerprint} if self.stamp.kind in ("ubm", "tvm", "backend") else {}
         return self.stamp.lineage | own
 
     def read(self, name: str, shard: int = 0, rows: slice | tuple[()] = ()) -> Array:

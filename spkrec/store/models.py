@@ -1,6 +1,6 @@
 """Model files. They hold parameters and settings, and never a speaker's or an utterance's vector."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -83,22 +83,33 @@ class Model:
     def load(cls, path: str | Path) -> "Model":
         """Read a file that `save`, train-plda, adapt-plda or import-kaldi wrote."""
         archive = open_archive(Path(path), "backend")
-        settings, read = archive.stamp.settings, archive.parameter
-        chain = Chain(read("center"), read("projection"), *(settings.get(name, False) for name in CHAIN_SETTINGS))
-        options = {name: settings[name] for name in BACKEND_SETTINGS}
-        backend = Backend(chain, read("mean"), read("across_cov"), read("within_cov"), **options)
-        return cls(backend, settings, archive.lineage, archive.path)
+        return cls(
+            read_backend(archive.stamp.settings, archive.parameter),
+            archive.stamp.settings,
+            archive.lineage,
+            archive.path,
+        )
 
     def save(self, path: str | Path, force: bool = False) -> None:
         """Write the model. A file that is not a model is replaced only with `force`."""
-        backend, chain = self.backend, self.backend.chain
-        settings = {name: getattr(backend, name) for name in BACKEND_SETTINGS}
-        settings |= {name: getattr(chain, name) for name in CHAIN_SETTINGS}
-        parameters = {name: getattr(backend, name) for name in ("mean", "across_cov", "within_cov")}
-        parameters |= {"center": chain.center, "projection": chain.projection}
+        settings, parameters = backend_parts(self.backend)
         lineage = {stage: value for stage, value in self.lineage.items() if stage != "backend"}
         with setting(forced, force or forced.get()):
             _save(Path(path), Stamp("backend", self.history | settings, lineage), parameters)
+
+
+def backend_parts(backend: Backend) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Its settings and its arrays."""
+    settings = {name: getattr(backend, name) for name in BACKEND_SETTINGS}
+    settings |= {name: getattr(backend.chain, name) for name in CHAIN_SETTINGS}
+    arrays = {name: getattr(backend, name) for name in ("mean", "across_cov", "within_cov")}
+    return settings, arrays | {"center": backend.chain.center, "projection": backend.chain.projection}
+
+
+def read_backend(settings: Mapping[str, Any], read: Callable[[str], Array]) -> Backend:
+    chain = Chain(read("center"), read("projection"), *(settings.get(name, False) for name in CHAIN_SETTINGS))
+    options = {name: settings[name] for name in BACKEND_SETTINGS}
+    return Backend(chain, read("mean"), read("across_cov"), read("within_cov"), **options)
 
 
 def _save(path: Path, stamp: Stamp, parameters: Mapping[str, Array]) -> None:

@@ -5,38 +5,33 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from spkrec.data.directory import DataDirectory, by_recording
 from spkrec.data.lineage import STAGES
 from spkrec.errors import SpkrecError, first_few
 from spkrec.io.audio import open_recording
-from spkrec.io.audio_folders import is_audio_file
-from spkrec.io.data_dir import read_data, sorts_like_kaldi
+from spkrec.io.data_dir import holds_audio, read_data, sorts_like_kaldi
 from spkrec.io.lists import read_labels, read_spk2utt
-from spkrec.io.manifests import is_manifest
-from spkrec.io.numpy_files import npy_files
 from spkrec.io.vectors import read_vectors
 from spkrec.logs import progress
+from spkrec.reporting.findings import shown, system_text
 from spkrec.reporting.tables import choice_text
 from spkrec.store.archive import is_archive, open_archive, open_shard
+from spkrec.store.galleries import load_people
 from spkrec.store.utterances import KINDS, UtteranceArchive
 
-BOOKKEEPING = ("ids", "offsets", "left_out", "reasons", "enroll_ids", "test_ids")
-
-
-def _is_data(path: Path) -> bool:
-    if path.is_dir():
-        return (path / "wav.scp").exists() or not (is_archive(path) or npy_files(path))
-    return path.name == "wav.scp" or is_audio_file(path) or is_manifest(path)
+BOOKKEEPING = ("ids", "offsets", "left_out", "reasons", "enroll_ids", "test_ids", "names")
 
 
 def list_ids(path: Path) -> list[str]:
-    if _is_data(path):
+    if holds_audio(path):
         return read_data(path, with_labels=False).ids
     return UtteranceArchive(path, *KINDS).ids if is_archive(path) else read_vectors(path, skip_nan=True).ids
 
 
 def describe(path: Path) -> Iterator[str]:
-    if _is_data(path):
+    if holds_audio(path):
         yield from _describe_data(read_data(path))
     elif is_archive(path):
         yield from _describe_archive(path)
@@ -84,6 +79,14 @@ def _describe_archive(path: Path) -> Iterator[str]:
             )
         else:
             yield from (f"setting {name}: {json.dumps(item)}" for item in (value if name == "tried" else [value]))
+    if kind == "system":
+        yield from system_text(archive.stamp.settings)
+    if kind == "gallery":
+        people, _ = load_people(path)
+        yield f"people: {len(people)}"
+        for name, person in people.items():
+            speech = "" if np.isnan(seconds := person.seconds.sum()) else f", {seconds:.1f} s of speech"
+            yield f"person {shown(name)}: {len(person.vectors)} recordings{speech}"
     for shard in shards if kind in KINDS else ():
         for name, reason in zip(archive.read("left_out", shard), archive.read("reasons", shard), strict=True):
             yield f"left out {name}: {reason}"

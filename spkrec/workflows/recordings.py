@@ -1,6 +1,5 @@
 """Running a front end over recordings, and keeping track of the utterances that give no result."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,30 +11,17 @@ from spkrec.errors import SpkrecError
 from spkrec.frontend.extraction import SampleRate, Stream
 from spkrec.frontend.resampling import resample
 from spkrec.io.audio import Recording, open_recording
-from spkrec.logs import progress
+from spkrec.logs import QuietableLog, progress
 from spkrec.resources import parallel_map
 from spkrec.store.shards import Job, share
 
-log = logging.getLogger(__name__)
+log = QuietableLog(__name__)
 
 LISTED_PROBLEMS = 200
 BATCH_UTTERANCES, BATCH_SECONDS = 32, 600  # one thread's share at a time
 
 Outcome = TypeVar("Outcome")
 Problems = dict[str, str]  # what is wrong with the audio, by id
-
-
-def require_rate(found: int, needed: SampleRate) -> None:
-    if found < needed.hertz and not needed.allow_upsample:
-        raise SpkrecError(
-            f"its rate, {found} Hz, is below the front end's {needed.hertz} Hz. "
-            f"Extract the features of all your data with --sample-frequency={found}."
-        )
-    if found > needed.hertz and not needed.allow_downsample:
-        raise SpkrecError(
-            f"its rate, {found} Hz, is above the front end's {needed.hertz} Hz. "
-            "Change `sample_frequency`, or give `allow_downsample`."
-        )
 
 
 @dataclass
@@ -46,6 +32,7 @@ class AudioRun(Generic[Outcome]):
     rate: SampleRate
     skip_unreadable: bool = False
     job: Job | None = None
+    may_be_empty: bool = False  # as a job's share always may
     left_out: dict[str, str] = field(default_factory=dict)  # the reason, by id
     _problems: Problems = field(default_factory=dict)
     _rates: dict[str, int] = field(default_factory=dict)  # by source
@@ -105,7 +92,7 @@ class AudioRun(Generic[Outcome]):
         """The utterances of one recording that pass the checks of its header."""
         try:
             with open_recording(group[0], header_only) as recording:
-                require_rate(recording.rate, self.rate)
+                self.rate.require(recording.rate)
                 self._rates[group[0].source] = recording.rate
                 for utterance in group:
                     try:
@@ -141,7 +128,7 @@ class AudioRun(Generic[Outcome]):
                 log.info("resampled %d recordings from %d Hz to %d Hz", number, rate, self.rate.hertz)
         for name, reason in self.left_out.items():
             log.warning("left out %s: %s", name, reason)
-        if not (count or self.job):
+        if not (count or self.job or self.may_be_empty):
             raise SpkrecError(
                 f"{self.data.path}: every utterance was left out, for the reasons above. Check the audio."
             )

@@ -19,8 +19,10 @@ from spkrec.errors import SpkrecError, errors_about
 from spkrec.io.lists import read_counts
 from spkrec.io.trials import write_scores
 from spkrec.logs import setting
+from spkrec.store.archive import kind_of
 from spkrec.store.files import forced, is_hdf5
 from spkrec.store.shards import Job, share
+from spkrec.system.system import System
 from spkrec.workflows.inputs import AnyTrials, AnyVectors, File, as_model, as_trials, as_vectors
 from spkrec.workflows.matching import EnrollMap, match
 
@@ -118,7 +120,7 @@ def _load(model: File | Comparer) -> Comparer | None:
         return model
     if os.fspath(model) == COSINE and not is_hdf5(Path(model)):
         return None
-    return as_model(model)
+    return System.for_vectors(Path(model)) if kind_of(Path(model)) == "system" else as_model(model)
 
 
 def _counts(num_utts: File | Mapping[str, int], enroll: Vectors) -> Array:

@@ -1,0 +1,99 @@
+"""What build-system, the audit and the decisions say, in plain words."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from spkrec.errors import first_few
+
+Finding = Mapping[str, Any]
+FEW_SPEAKERS = 30
+
+
+def shown(text: str) -> str:
+    """A user's text on one line, with nothing that a terminal would obey."""
+    return text if text.isprintable() else repr(text)
+
+
+def system_text(found: Mapping[str, Any], audit: Sequence[Finding] = ()) -> list[str]:
+    """A paragraph for each thing that a user should know."""
+    labelled, lines = found["labelled_utterances"], [f"The system was built on {found['utterances']:,} utterances."]
+    if found["left_out"]:
+        lines[0] += f" {found['left_out']:,} more were left out."
+    lines[0] += (
+        f" {labelled:,} have labels, of {found['labelled_speakers']:,} speakers." if labelled else " None has a label."
+    )
+    if found["clusters"]:
+        lines[0] += (
+            f" Clustering found {found['clusters']:,} speakers among the {'others' if labelled else 'utterances'}."
+        )
+    if not found["calibrated"]:
+        return [
+            *lines,
+            "Nobody seems to speak twice, or too few do, so the utterances are taken to be different people. The scores "
+            "are uncalibrated: they rank trials, but are not log-likelihood ratios.",
+            "Decisions can still keep a false-alarm rate. How often the right person is missed is not known.",
+            "Labels would help: give two or more sessions of each of ten speakers, or more.",
+        ]
+    lines.append(
+        f"On {found['held_out_speakers']:,} held-out speakers, its equal error rate (EER) is {found['held_out_eer']:.2%}, and that "
+        f"of the plain cosine is {found['cosine_eer']:.2%}. At 1% false alarms it misses the right person "
+        f"{found['held_out_missed_at_1_percent']:.1%} of the time, and the cosine {found['cosine_missed_at_1_percent']:.1%}. "
+        f"Its scores are calibrated log-likelihood ratios, with a Cllr of {found['held_out_cllr']:.3f}."
+    )
+    if found["clusters"] and found["labelled_speakers"] < FEW_SPEAKERS:
+        lines.append("These rates flatter, because clusters are easier to tell apart than real speakers are.")
+    if not found["across_sessions"]:
+        lines.append(
+            "These rates will flatter if a speaker's utterances come from one session. To measure across sessions, "
+            "give an utt2session, or a subfolder for each session."
+        )
+    lines.append(
+        f"The held-out speakers show false-alarm rates down to {found['lowest_measured_rate']:.2g} for one comparison. "
+        "Lower rates, which a large gallery needs too, are met cautiously."
+    )
+    return [*lines, _label_advice(found), *_audit_summary(audit)]
+
+
+def _label_advice(found: Mapping[str, Any]) -> str:
+    if found["clusters"] and found["labelled_speakers"] < FEW_SPEAKERS:
+        return f"More labels would help: {FEW_SPEAKERS} labelled speakers give error rates that you can trust."
+    if found["more_labels_help"]:
+        return "More labels would help: with half of these speakers, the system does worse."
+    if found["labelled_speakers"] < FEW_SPEAKERS:
+        return "More labels would help: with so few speakers, these rates and the calibration are uncertain."
+    return "More labels would help little: with half of these speakers, the system does about as well."
+
+
+def _audit_summary(audit: Sequence[Finding]) -> list[str]:
+    if not audit:
+        return []
+    counts = Counter(finding["kind"] for finding in audit)
+    phrases = {
+        "mislabelled": "utterances that seem mislabelled",
+        "one person": "pairs of speakers who seem to be one person",
+        "two people": "speakers who seem to be two people",
+    }
+    firsts = {finding["kind"]: finding for finding in reversed(audit)}
+    return [
+        f"The audit of the labels found {', '.join(f'{phrases[kind]}: {count:,}' for kind, count in counts.items())}. "
+        "Wrong labels make the system and its rates wrong. 'spkrec audit-labels' and --report list them all. "
+        f"For example, {'; '.join(finding_text(firsts[kind]) for kind in counts)}."
+    ]
+
+
+def finding_text(finding: Finding) -> str:
+    if finding["kind"] == "one person":
+        return "speakers {} and {} seem to be one person".format(*map(shown, finding["speakers"]))
+    speaker = shown(finding["speaker"])
+    if finding["kind"] == "two people":
+        return f"speaker {speaker} seems to be two people, of whom one speaks {first_few(finding['utterances'])}"
+    other = shown(finding["sounds_like"]) if finding["sounds_like"] else "somebody else"
+    return f"utterance {finding['utterance']} is labelled {speaker}, but sounds like {other}"
+
+
+def decision_text(decision: Mapping[str, Any], yes: str, no: str) -> str:
+    if decision["llr"] is None:
+        return f"no decision: {shown(decision['reason'])}"
+    score = "log-likelihood ratio" if decision["calibrated"] else "uncalibrated score"
+    return f"{yes if decision['accept'] else no} ({score} {decision['llr']:.2f}, threshold {decision['threshold']:.2f})"

@@ -1,0 +1,55 @@
+"""Enrolling, verifying, identifying and forgetting, on files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from spkrec.resources import parallel_map
+from spkrec.store.galleries import load_people, locked, save_people
+from spkrec.system.gallery import Gallery, checked_name, require_known
+from spkrec.system.queries import Query
+from spkrec.system.system import Decision, System
+
+
+def _queries(system: System, audio: Sequence[Path], channel: int) -> list[Query]:
+    found = parallel_map(lambda path: system.queries(path, None if channel < 0 else channel), audio)
+    return [query for queries in found for query in queries]
+
+
+def compare(system: Path, first: Path, second: Path, false_alarm_rate: float, channel: int = -1) -> list[Decision]:
+    return [System.for_vectors(system).compare(first, second, false_alarm_rate, None if channel < 0 else channel)]
+
+
+def enroll(
+    system: Path, name: str, audio: Sequence[Path], gallery: Path, force: bool = False, channel: int = -1
+) -> int:
+    loaded = System.for_vectors(system)
+    checked_name(name)
+    queries = _queries(loaded, audio, channel)  # before the lock, so that others need not wait for it
+    with Gallery.editing(loaded, gallery) as people:
+        return people.enroll(name, queries, force)
+
+
+def verify(
+    system: Path, gallery: Path, name: str, audio: Sequence[Path], false_alarm_rate: float, channel: int = -1
+) -> list[Decision]:
+    people = Gallery.load(System.for_vectors(system), gallery)
+    require_known(name, people.names, gallery)
+    return [people.verify(name, query, false_alarm_rate) for query in _queries(people.system, audio, channel)]
+
+
+def identify(
+    system: Path, gallery: Path, audio: Sequence[Path], false_alarm_rate: float, channel: int = -1
+) -> list[Decision]:
+    people = Gallery.load(System.for_vectors(system), gallery)
+    return [people.identify(query, false_alarm_rate) for query in _queries(people.system, audio, channel)]
+
+
+def forget(names: Sequence[str], gallery: Path) -> int:
+    """It needs no system, so that people can be removed even if the system is lost. Return how many are left."""
+    load_people(gallery)  # a wrong argument should leave no lock file behind
+    with locked(gallery):
+        people, archive = load_people(gallery)
+        for name in {require_known(name, people, gallery) for name in names}:
+            del people[name]
+        save_people(gallery, people, archive.stamp.lineage)
+    return len(people)

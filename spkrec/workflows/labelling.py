@@ -1,0 +1,85 @@
+"""Guessing speaker labels, and checking those that are given."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spkrec.backend.speakers import UNLABELLED, Labelled
+from spkrec.backend.training import require_speakers
+from spkrec.data.vectors import Vectors
+from spkrec.errors import SpkrecError, errors_about
+from spkrec.store.files import write_lines
+from spkrec.system.audit import audit
+from spkrec.system.building import MIN_CLUSTERED
+from spkrec.system.clustering import cluster_all
+from spkrec.system.space import Space
+from spkrec.system.system import System
+from spkrec.workflows.inputs import AnyLabels, AnyVectors, File, as_labels, as_vectors
+
+log = logging.getLogger(__name__)
+
+
+def _with_space(vectors: AnyVectors, system: File | System | None) -> tuple[Vectors, Space | None]:
+    loaded = system if system is None or isinstance(system, System) else System.for_vectors(Path(system))
+    return as_vectors(vectors, like=loaded), loaded.fusion.describe.space if loaded else None
+
+
+def cluster(vectors: AnyVectors, system: File | System | None = None, seed: int = 0) -> dict[str, str]:
+    """Guess each utterance's speaker. If nobody seems to speak twice, every utterance gets a speaker of its own."""
+    loaded, space = _with_space(vectors, system)
+    if len(loaded) < MIN_CLUSTERED:
+        raise SpkrecError(f"{loaded.path} has {len(loaded)} vectors, and clustering needs {MIN_CLUSTERED}. Give more.")
+    with errors_about(loaded.path):
+        numbers = cluster_all(loaded.values, space, seed)
+    if numbers is None:
+        log.warning("nobody in %s seems to speak twice, so every utterance is a speaker of its own", loaded.path)
+        numbers = np.arange(len(loaded))
+    log.info("found %d speakers in %d utterances", numbers.max() + 1, len(loaded))
+    width = len(str(numbers.max() + 1))
+    return {name: f"cluster{number + 1:0{width}}" for name, number in zip(loaded.ids, numbers.tolist(), strict=True)}
+
+
+def write_clusters(vectors: Path, output: Path, system: Path | None = None, seed: int = 0) -> None:
+    write_lines(output, (f"{name} {speaker}" for name, speaker in sorted(cluster(vectors, system, seed).items())))
+
+
+def audit_labels(vectors: AnyVectors, utt2spk: AnyLabels, system: File | System | None = None) -> list[dict[str, Any]]:
+    """The labels that seem wrong, as in the JSON of the command audit-labels. The clearest of each kind comes first."""
+    loaded, space = _with_space(vectors, system)
+    labels = as_labels(utt2spk, {}, loaded)
+    data, names = labels.join(loaded)
+    with errors_about(labels.path):
+        require_speakers(data)
+    return label_findings(data, loaded.ids, names, space)
+
+
+def label_findings(
+    data: Labelled, ids: Sequence[str], names: Sequence[str], space: Space | None = None
+) -> list[dict[str, Any]]:
+    found = audit(data, space)
+    findings: list[dict[str, Any]] = [
+        {
+            "kind": "mislabelled",
+            "utterance": ids[row],
+            "speaker": names[data.speakers[row]],
+            "sounds_like": None if better == UNLABELLED else names[better],
+            "strength": round(strength, 3),
+        }
+        for row, better, strength in found.mislabelled
+    ]
+    findings += [
+        {"kind": "one person", "speakers": [names[first], names[second]], "strength": round(likeness, 3)}
+        for first, second, likeness in found.same_people
+    ]
+    return findings + [
+        {
+            "kind": "two people",
+            "speaker": names[speaker],
+            "utterances": [ids[row] for row in rows],
+            "strength": round(gap, 3),
+        }
+        for speaker, rows, gap in found.two_people
+    ]
