@@ -19,7 +19,8 @@ from spkrec.cli.command import Command
     type=options.EXTRACTOR,
     metavar="NAME|FILE",
     show_default="campplus for audio, and none for vectors",
-    help="A pretrained network or an i-vector extractor. For vectors, the one that made them: the system then takes audio.",
+    help="A pretrained network or an i-vector extractor. For vectors, name the one that made them, and the system "
+    "will take audio.",
 )
 @click.option("--utt2spk", type=options.INPUT, show_default="those of DATA", help="Labels, for all utterances or some.")
 @options.utt2session

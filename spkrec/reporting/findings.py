@@ -30,15 +30,16 @@ def system_text(found: Mapping[str, Any], audit: Sequence[Finding] = ()) -> list
     if not found["calibrated"]:
         return [
             *lines,
-            "Nobody seems to speak twice, or too few do, so the utterances are taken to be different people. The scores "
-            "are uncalibrated: they rank trials, but are not log-likelihood ratios.",
+            "Nobody seems to speak twice, or too few do, so the utterances are taken to be different people. "
+            "The scores are uncalibrated: they rank trials, but are not log-likelihood ratios.",
             "Decisions can still keep a false-alarm rate. How often the right person is missed is not known.",
             "Labels would help: give two or more sessions of each of ten speakers, or more.",
         ]
     lines.append(
-        f"On {found['held_out_speakers']:,} held-out speakers, its equal error rate (EER) is {found['held_out_eer']:.2%}, and that "
-        f"of the plain cosine is {found['cosine_eer']:.2%}. At 1% false alarms it misses the right person "
-        f"{found['held_out_missed_at_1_percent']:.1%} of the time, and the cosine {found['cosine_missed_at_1_percent']:.1%}. "
+        f"On {found['held_out_speakers']:,} held-out speakers, its equal error rate (EER) is "
+        f"{found['held_out_eer']:.2%}, and that of the plain cosine is {found['cosine_eer']:.2%}. "
+        f"At 1% false alarms it misses the right person {found['held_out_missed_at_1_percent']:.1%} of the time, "
+        f"and the cosine {found['cosine_missed_at_1_percent']:.1%}. "
         f"Its scores are calibrated log-likelihood ratios, with a Cllr of {found['held_out_cllr']:.3f}."
     )
     if found["clusters"] and found["labelled_speakers"] < FEW_SPEAKERS:

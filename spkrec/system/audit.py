@@ -56,7 +56,7 @@ def same_people(points: Array, data: Labelled) -> list[tuple[int, int, float]]:
     # The upper side of the strangers' likeness, from quantiles that a few true matches do not move.
     middle, upper = np.quantile((sample @ sample.T)[~np.eye(len(sample), dtype=bool)], [0.5, 0.84])
     close = min(middle + 2 * (upper - middle), 0.6)
-    found = []
+    found: list[tuple[int, int, float]] = []
     for block in spans(len(scaled), 1024):
         likeness = scaled[block] @ scaled.T
         # The mean of a few utterances is uncertain, so it must be closer.
@@ -67,14 +67,19 @@ def same_people(points: Array, data: Labelled) -> list[tuple[int, int, float]]:
     return sorted(found, key=lambda pair: -pair[2])
 
 
+def joined(pairs: list[tuple[int, int, float]], size: int) -> Array:
+    """A person's number for each of `size` speakers, given the pairs who are one person."""
+    links = np.array([pair[:2] for pair in pairs], int).reshape(-1, 2).T
+    return connected_components(coo_array((np.ones(len(pairs)), tuple(links)), (size, size)), directed=False)[1]
+
+
 def audit(data: Labelled, space: Space | None = None) -> Findings:
     unit = unit_length(data.vectors).astype(np.float32)
     points = (space or Space.fit(replace(data, vectors=unit))).directions(unit)
     size, trusted = data.speakers.max() + 1, data.speakers
     for _ in range(2):  # the second round is not misled by what the first one found
         pairs = same_people(points, replace(data, speakers=trusted))
-        links = np.array([pair[:2] for pair in pairs], int).reshape(-1, 2).T
-        person = connected_components(coo_array((np.ones(len(pairs)), tuple(links)), (size, size)), directed=False)[1]
+        person = joined(pairs, size)
         wrong = list(_mislabelled(points, data.speakers, trusted, person))
         trusted = data.speakers.copy()
         trusted[[finding.row for finding in wrong]] = UNLABELLED

@@ -16,6 +16,8 @@ from spkrec.system.space import Space, towards_identity
 MAX_VECTORS = 5000  # Ward's method holds a distance for every pair
 NEIGHBOURS = 25
 ROUNDS, CUTS, MOVES = 3, 30, 3
+TOLERANCE = 0.004  # of the silhouette
+FEW_CLUSTERS = 6
 CHANCE_PARTNERS = 0.01  # the share of vectors that would seem to have a partner, if strangers' scores were Gaussian
 LEAST_PARTNERS = 0.4  # real strangers gave up to a third
 CLEAR_SILHOUETTE = 0.25  # real strangers gave up to 0.12
@@ -93,16 +95,20 @@ def _best_cut(points: Array) -> tuple[Array, float]:
     tree = linkage(distances, "ward")
     sizes = np.unique(np.geomspace(2, max(2, 0.8 * len(points)), CUTS).astype(int))
 
-    def best_of(sizes: Array) -> tuple[int, Array, float]:
-        cuts = [fcluster(tree, size, "maxclust") - 1 for size in sizes]
-        qualities = list(parallel_map(lambda labels: silhouette(points, labels), cuts))
-        return (best := int(np.argmax(qualities))), cuts[best], qualities[best]
+    def rated(sizes: Array) -> dict[int, float]:
+        found = zip(sizes, parallel_map(lambda size: silhouette(points, cut(size)), sizes), strict=True)
+        # A few vague clusters are groups such as women and men, and not speakers.
+        return {size: quality if size >= FEW_CLUSTERS or quality > CLEAR_SILHOUETTE else -1 for size, quality in found}
 
-    best, _, _ = best_of(sizes)
-    _, labels, quality = best_of(
-        np.unique(np.linspace(*sizes[[max(best - 1, 0), min(best + 1, len(sizes) - 1)]], 13, dtype=int))
-    )
-    return _moved(points, labels), quality
+    def cut(size: int) -> Array:
+        return fcluster(tree, size, "maxclust") - 1
+
+    qualities = rated(sizes)
+    best = max(qualities, key=qualities.__getitem__)
+    qualities |= rated(np.unique(np.linspace(max(2, best / 1.25), min(1.25 * best, sizes[-1]), 17, dtype=int)))
+    # Where the silhouette is flat, its peak splits speakers, so the fewest clusters that come close are taken.
+    size = min(size for size, quality in qualities.items() if quality >= max(qualities.values()) - TOLERANCE)
+    return _moved(points, cut(size)), qualities[size]
 
 
 def _moved(points: Array, labels: Array) -> Array:

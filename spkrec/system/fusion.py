@@ -109,7 +109,7 @@ class Fusion:
         if groups is None:
             return Enrolments(left, terms, np.ones(len(left), int), total)
         counts = np.array([len(rows) for rows in groups])
-        means, mean_terms = np.empty((len(groups), left.shape[1]), dtype), np.empty(len(groups))
+        means, mean_terms = np.empty((len(groups), left.shape[1]), left.dtype), np.empty(len(groups))
         for index, rows in enumerate(groups):
             weights = enrolment_weights(seconds, rows)
             means[index], mean_terms[index] = weights @ left[rows], weights @ terms[rows]
@@ -131,7 +131,7 @@ class Fusion:
         (adapted, plain, noisy, speaker, old), sums, squares, (offset,) = np.split(
             self.weights, np.cumsum([len(SIMILARITIES), len(QUALITIES), len(QUALITIES)])
         )
-        rows, terms = [], []
+        rows, terms = list[Array](), []
         for block in spans(len(vectors), BLOCK_VECTORS):
             sides = self.describe(vectors[block], None if seconds is None else seconds[block])
             parts = [sides.adapted, sides.plain, sides.old, sides.qualities]

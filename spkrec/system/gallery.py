@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -121,7 +122,7 @@ class Gallery:
         recording is refused, none is added.
         """
         name = checked_name(name)
-        given = list(audio) if isinstance(audio, list | tuple) and not is_samples(audio) else [audio]
+        given: list[Any] = list(audio) if isinstance(audio, list | tuple) and not is_samples(audio) else [audio]
         queries = [
             q for item in given for q in ([item] if isinstance(item, Query) else self.system.queries(item, channel))
         ]

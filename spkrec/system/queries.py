@@ -51,7 +51,8 @@ def vector_queries(audio: Audio, system: VectorSource) -> list[Query]:
         vectors = Vectors(["vector"], np.array([audio]))
     else:
         raise SpkrecError(
-            f"got an array of shape {np.shape(audio)}. Give a path, (samples, rate), or one vector of {system.dim} numbers."
+            f"got an array of shape {np.shape(audio)}. "
+            f"Give a path, (samples, rate), or one vector of {system.dim} numbers."
         )
     vectors.require_like(system)
     seconds = np.full(len(vectors), np.nan) if vectors.durations is None else vectors.durations
@@ -87,7 +88,8 @@ def _as_float_samples(samples: Array, channel: int | None) -> Array:
         samples = samples.ravel()
     if samples.ndim != 1 or not (samples.dtype.kind == "f" or samples.dtype in (np.int16, np.int32)):
         raise SpkrecError(
-            f"the samples are {samples.dtype} of shape {samples.shape}. Give one channel, as floats from -1 to 1 or as int16."
+            f"the samples are {samples.dtype} of shape {samples.shape}. "
+            "Give one channel, as floats from -1 to 1 or as int16."
         )
     scale = 1 if samples.dtype.kind == "f" else -1 / np.iinfo(samples.dtype).min
     return checked_samples((samples * scale).astype(np.float32))

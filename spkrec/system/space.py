@@ -3,7 +3,7 @@
 A pretrained network is made for the cosine, so the cosine is our prior: every covariance starts as I, and the user's
 data moves it only as far as its amount allows. (A prime means transpose.) For a vector x:
 
-1. Scale x to length 1, and subtract the domain's mean.
+1. Scale x to length 1, and subtract the domain's mean, as far as it can be trusted.
 2. Whiten with the within-speaker covariance W. The direction of the mean is damped too: how much of it a vector
    holds says more about the recording than about the speaker.
 3. Weight each direction as PLDA does, by psi / (1 + 2 psi), where psi is the speakers' variance there.
@@ -47,6 +47,8 @@ class Space:
         mean, across = mean_and_cov(stats.speaker_sums / stats.counts[:, None])
         within = stats.within_scatter() * bool(stats.within_dof)
         direction = unit_length(mean)
+        # Part of a few speakers' mean only says who they are (James and Stein).
+        mean *= max(0.1, 1 - np.trace(across) / max(stats.num_speakers - 1, 1) / max(mean @ mean, 1e-30))
         noise = towards_identity(within, stats.within_dof, within_prior) + MEAN_DAMPING * np.outer(direction, direction)
         projection = matrix_power(noise, -0.5)
         if stats.within_dof:

@@ -41,7 +41,7 @@ def save_system(
     if old_model := fusion.describe.old_model:
         own["old_model"], parameters = backend_parts(old_model)
         arrays |= _prefixed("old", parameters)
-    detector = None
+    detector: object = None
     if isinstance(extractor, NeuralExtractor):
         own["family"], detector = extractor.family, extractor.detector
         arrays["network"] = np.frombuffer(extractor.network.content, np.uint8)

@@ -26,7 +26,9 @@ from spkrec.system.thresholds import Strangers, Thresholds
 NUM_TRIALS = 30_000  # of each class, for the regression
 ENROLMENT_SIZES, ENROLMENTS_PER_SPEAKER = (2, 4, 8), 4
 HALVINGS = 3
-# Penalties on the squared weights of features of unit variance. With few speakers, only the main score is trusted.
+REACH = 0.5  # of the range of lengths that was seen
+# Penalties on the squared weights of features of unit variance. With few speakers, only the two cosines, and
+# an old domain's PLDA, are trusted.
 MAIN_PENALTY = 0.04  # divided by the speakers
 OTHER_PENALTY = 20  # divided by their square
 RECORDING_PENALTY = 0.5  # divided by the utterances, since each one shows how a recording's quality matters
@@ -45,9 +47,11 @@ class TrainingSet:
 
     @cached_property
     def limits(self) -> Array:
-        return np.nan_to_num(
-            np.quantile(fusion.recording_qualities(self.data.vectors, self.seconds), [0.005, 0.5, 0.995], axis=0)
-        )
+        qualities = fusion.recording_qualities(self.data.vectors, self.seconds)
+        low, usual, high = np.nan_to_num(np.quantile(qualities, [0.005, 0.5, 0.995], axis=0))
+        # An unusual channel gives a vector of unusual length, so there the trend is followed some way beyond the data.
+        reach = REACH * (high - low) * [0, 1]
+        return np.array([low - reach, usual, high + reach])
 
     def seconds_of(self, rows: Array) -> Array | None:
         return None if self.seconds is None else self.seconds[rows]
@@ -205,7 +209,7 @@ def _pairs(training: TrainingSet, fold: Fold, describe: Describer, most: int, ra
 
 def _penalties(num_speakers: int, num_utterances: int) -> Array:
     similarities = np.full(len(fusion.SIMILARITIES), OTHER_PENALTY / num_speakers**2)
-    similarities[[0, -1]] = MAIN_PENALTY / num_speakers
+    similarities[[0, 1, -1]] = MAIN_PENALTY / num_speakers
     qualities = np.full(len(fusion.QUALITIES), OTHER_PENALTY / num_speakers**2)
     qualities[: fusion.NUM_RECORDING_QUALITIES] = RECORDING_PENALTY / num_utterances
     return np.concatenate([similarities, qualities, qualities])

@@ -34,7 +34,7 @@ def augment_data(
     channel: int = -1,
     seed: int = 0,
 ) -> DataDirectory:
-    """One copy of each utterance, with all the changes that are asked for, in the order in which they happen in life."""
+    """One copy of each utterance, with all the changes that are asked for: the room, then noise, then the line."""
     changes = [name for name, asked in {"reverb": reverb, "noise": noise, "telephone": telephone}.items() if asked]
     if not changes:
         raise SpkrecError("there is nothing to change. Give `telephone`, `noise` or `reverb`.")
@@ -53,7 +53,7 @@ def augment_data(
         if noises:
             with errors_about(file := noises[random.integers(len(noises))]):
                 samples = augmentation.with_noise(
-                    samples, _first_channel(file, rate), random.uniform(*sorted(snr)), random
+                    samples, _first_channel(file, rate), random.uniform(min(snr), max(snr)), random
                 )
         if telephone:
             narrow = augmentation.within_full_scale(augmentation.telephone_band(samples, rate))
