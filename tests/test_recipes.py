@@ -66,7 +66,9 @@ def test_the_simulation_in_miniature():
 def test_the_benchmark_in_miniature(real_data):
     needs_kaldi()
     corpus = real_data / "corpora/speechocean762"
-    report = shell("spkrec", "recipe", "benchmark", "--corpus", corpus, "--divide", 16).stdout
+    report = shell(
+        "spkrec", "recipe", "benchmark", "--corpus", corpus, "--divide", 16, "--parts", "speech,kernels,backend,scale"
+    ).stdout
     for row in ("WAV to scores", "T E-step, per utterance", "with the search", "GFLOP/s", "one-hour recording"):
         assert row in report
 

@@ -29,6 +29,16 @@ LARGE = {
     "tvm-start": "train-tvm --step init, 2,560 utterances",
     "tvm-update": "train-tvm --step update, one accumulator",
     "adapt": "adapt-plda with its search, 36,470 x 600",
+    "embeddings": "extract-embeddings --no-vad, on 12 speakers' real speech",
+    "detection": "the same with the speech detector",
+    "long-embedding": "extract-embeddings, a one-hour recording",
+    "build-small": "build-system, 3,000 labelled vectors, two threads",
+    "cluster-small": "the same without labels",
+    "build-large": "build-system, 100,000 labelled vectors, two threads",
+    "cluster-large": "the same without labels",
+    "million-model": "score a million trials with a plain model",
+    "million-system": "the same with a system",
+    "verify": "verify a five-second file, from a cold start",
     "large-hour": "features of a one-hour recording, resampled",
     "large-plda": "train-plda with its search, 1,000,000 x 256",
     "large-sparse": "score 1,000,000 trials among 100,000 x 100,000 vectors",
@@ -143,6 +153,16 @@ def tables(divide: int) -> Iterator[tuple[str, Table]]:
         yield title, [["", "1: wall s", "GB", f"{second}: wall s", "GB", "ratio"], *rows]
     rows = [[name, *cost(f"{work}.ours").cells()] for work, name in LARGE.items() if has(f"{work}.ours")]
     yield "spkrec alone", [["", "CPU s", "wall s", "GB"], *rows]
+    if has("embeddings.sherpa"):
+        rival = cost("embeddings.sherpa").cpu
+        shares = (f"{cost(f'{name}.ours').cpu / rival:.2f}" for name in ("embeddings", "detection"))
+        yield "CPU time over sherpa-onnx's", [["its CPU s", "--no-vad", "with the detector"], [f"{rival:.3g}", *shares]]
+    if has("queries.json"):
+        costs = json.loads(Path("costs/queries.json").read_text())
+        rows = [
+            [name, f"{1000 * value:.1f}", f"{value / costs['extraction alone']:.2f}"] for name, value in costs.items()
+        ]
+        yield "A warm query of five seconds", [["", "CPU ms", "ratio"], *rows]
 
 
 if __name__ == "__main__":

@@ -3,17 +3,17 @@
 #
 # Usage: run.sh [OPTIONS] [EXP]
 #
-# Kaldi's programs must be on PATH. Allow 35 minutes, 12 GB of memory and 25 GB in EXP, by default exp/benchmark.
+# Kaldi's programs must be on PATH. Allow 45 minutes, 12 GB of memory and 25 GB in EXP, by default exp/benchmark.
 set -eo pipefail
 # shellcheck source=recipes/utils/options.sh
 source "$(dirname "$0")/../utils/options.sh"
 source "$recipes/speechocean/corpus.sh"
-option parts LIST speech,kernels,backend,scale "some of speech,kernels,backend,scale, in that order (default: all).
-kernels needs speech, and scale the other three, from this run or an earlier one"
+option parts LIST speech,kernels,backend,systems,scale "some of speech,kernels,backend,systems,scale, in that order (default: all).
+kernels and systems need speech, and scale needs kernels too, from this run or an earlier one"
 option divide N 1 "shrink the data and the models by this, to try the script (default: 1)"
 parse_options "$@"
 output_folder exp/benchmark
-[[ ,$parts =~ ^(,speech)?(,kernels)?(,backend)?(,scale)?$ ]] || die "--parts is '$parts'. See --help."
+[[ ,$parts =~ ^(,speech)?(,kernels)?(,backend)?(,systems)?(,scale)?$ ]] || die "--parts is '$parts'. See --help."
 command -v ivector-compute-plda >/dev/null ||
   die "Kaldi's programs are not on PATH. One source is conda-forge: conda create -p DIR -c conda-forge 'kaldi=*=cpu*'"
 source "$recipes/path.sh"
@@ -27,7 +27,7 @@ cd "$exp"
 # Each measured piece of work is a function, which a fresh shell runs. So all that follows is exported.
 set -a
 export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 LC_ALL=C.UTF-8
-conf=$root/conf/speechocean
+conf=$root/conf/benchmark
 num_gauss=$((2048 / divide)) rank=$((600 / divide)) small_gauss=$((256 / divide + 8 * (divide > 1)))
 small_rank=$((100 / divide + 8 * (divide > 1)))
 
@@ -46,6 +46,7 @@ prepare() {
 source "$recipes/benchmark/speech.sh"
 source "$recipes/benchmark/kernels.sh"
 source "$recipes/benchmark/backend.sh"
+source "$recipes/benchmark/systems.sh"
 source "$recipes/benchmark/scale.sh"
 for part in ${parts//,/ }; do "benchmark_$part"; done
 "$python" "$recipes/benchmark/report.py" "$divide" | tee results.txt

@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2329
-# Real speech, from WAV files to the scores of four systems. Both sides take the front end from conf/speechocean.
+# Real speech, from WAV files to the scores of four systems. Both sides take the front end from conf/benchmark,
+# and the same sizes. Everything else of ours has its default.
 
 ours_features() {
   for set in ood ind enroll test; do spkrec extract-mfcc --config "$conf/mfcc.conf" "data/$set" "ours/$set.feats.h5"; done
@@ -8,8 +9,8 @@ kaldi_features() {
   local set raw
   for set in ood ind enroll test; do
     raw=ark:kaldi/$set.mfcc
-    compute-mfcc-feats --config=<(grep -v -e --vad "$conf/mfcc.conf") "scp:data/$set/wav.scp" "$raw"
-    compute-vad --config=<(grep -e --vad "$conf/mfcc.conf") --vad-energy-mean-scale=0.5 "$raw" ark:kaldi/voiced
+    compute-mfcc-feats --config="$conf/mfcc.conf" "scp:data/$set/wav.scp" "$raw"
+    compute-vad --vad-energy-threshold=5.5 --vad-energy-mean-scale=0.5 "$raw" ark:kaldi/voiced
     add-deltas --delta-order=1 --delta-window=3 "$raw" ark:- |
       apply-cmvn-sliding --center --norm-vars --cmn-window=300 ark:- ark:- |
       select-voiced-frames ark:- ark:kaldi/voiced "ark:kaldi/$set.feats"
@@ -17,7 +18,7 @@ kaldi_features() {
 }
 
 ours_ubm() {
-  spkrec train-ubm --config "$conf/ubm.conf" --num-gauss "$small_gauss" "$@" ours/ood.feats.h5 ours/ubm.h5
+  spkrec train-ubm --num-gauss "$small_gauss" "$@" ours/ood.feats.h5 ours/ubm.h5
 }
 # The schedule of Kaldi's sid/train_diag_ubm.sh.
 kaldi_ubm() {
@@ -34,7 +35,7 @@ kaldi_ubm() {
 
 ours_extractor() {
   spkrec accumulate-stats "$@" ours/{ubm,ood.feats,stats}.h5
-  spkrec train-tvm --config "$conf/tvm.conf" --ivector-dim "$small_rank" ours/{ubm,stats,tvm}.h5
+  spkrec train-tvm --ivector-dim "$small_rank" ours/{ubm,stats,tvm}.h5
 }
 kaldi_posteriors() {
   gmm-global-get-post --n=20 --min-post=0.025 "$1" "ark:$2.feats" "ark:$2.post"

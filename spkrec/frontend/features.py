@@ -5,12 +5,11 @@ from typing import Protocol
 
 import numpy as np
 
-from spkrec.arrays import Array, spans
+from spkrec.arrays import Array
+from spkrec.frontend import kernels
 from spkrec.frontend.extraction import Stream
 from spkrec.frontend.mfcc import Mfcc
 from spkrec.frontend.settings import FrontEnd
-
-BLOCK_FRAMES = 4096  # keeps the running sums of a long recording in the cache
 
 
 class Detector(Protocol):
@@ -72,21 +71,6 @@ def add_deltas(cepstra: Array, order: int, window: int) -> Array:
 
 
 def normalise(features: Array, window: int, norm_vars: bool) -> Array:
-    """Short-time mean and variance normalisation. The window is centred, and slides inwards at the ends."""
-    window = min(window, len(features))
-    result = np.empty_like(features)
-    for block in spans(len(features), max(BLOCK_FRAMES, window)):
-        starts = np.arange(block.start, block.stop) - window // 2
-        first, last = (min(max(start, 0), len(features) - window) for start in starts[[0, -1]])
-        seen = features[first : last + window].astype(np.float64)
-        means = _moving_mean(seen, window)
-        np.subtract(features[block], means.astype(np.float32).take(starts - first, 0, mode="clip"), out=result[block])
-        if norm_vars:
-            variances = np.maximum(_moving_mean(np.square(seen, out=seen), window) - means**2, 1e-10)
-            result[block] /= np.sqrt(variances, dtype=np.float32).take(starts - first, 0, mode="clip")
+    result = np.empty(features.shape, np.float32)
+    kernels.normalise(np.ascontiguousarray(features, np.float32), window, norm_vars, result)
     return result
-
-
-def _moving_mean(rows: Array, window: int) -> Array:
-    steps = np.concatenate([np.ones((1, window)) @ rows[:window], rows[window:] - rows[:-window]])
-    return steps.cumsum(axis=0) / window

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from scipy.fft import rfft
 
 from spkrec.arrays import Array, spans
 from spkrec.frontend.filters import TINY, mel_filters, window
+from spkrec.frontend.kernels import mel_energies
 from spkrec.frontend.settings import FrontEnd
 
 FULL_SCALE = 32768  # Kaldi's energy thresholds assume 16-bit samples
-BLOCK_FRAMES = 512
+BLOCK_FRAMES = 2048
 
 
 class Mfcc:
@@ -19,12 +19,14 @@ class Mfcc:
     def __init__(self, settings: FrontEnd) -> None:
         self.settings = settings
         length, emphasis = settings.frame_samples, settings.preemphasis_coefficient
-        self.fft_size = 1 << (length - 1).bit_length()
+        fft_size = 1 << (length - 1).bit_length()
         shape = window(settings.window_type, length)
-        self.window = np.pad(FULL_SCALE * shape, (0, self.fft_size - length)).astype(np.float32)
-        filters = mel_filters(settings.rate, self.fft_size, settings.num_mel_bins, settings.low_freq, settings.top_freq)
-        self.bands = _bands(filters)
-        angles = 2 * np.pi * np.arange(filters.shape[1]) / self.fft_size
+        self.window = (FULL_SCALE * shape).astype(np.float32)
+        filters = mel_filters(settings.rate, fft_size, settings.num_mel_bins, settings.low_freq, settings.top_freq)
+        self.filters = np.ascontiguousarray(filters, np.float32)
+        self.bands = np.array([np.flatnonzero(row)[[0, -1]] + np.array([0, 1]) for row in filters])
+        angles = 2 * np.pi * np.arange(filters.shape[1]) / fft_size
+        self.turns = np.array([np.cos(angles), -np.sin(angles)], np.float32)
         noise_power = settings.dither**2 * (shape @ shape) * (1 + emphasis**2 - 2 * emphasis * np.cos(angles))
         self.noise_floor = (filters @ noise_power + TINY).astype(np.float32)
         self.cosines = _liftered_dct(settings.num_mel_bins, settings.num_ceps, settings.cepstral_lifter)
@@ -39,39 +41,30 @@ class Mfcc:
 
     def _transform(self, samples: Array) -> tuple[Array, Array]:
         settings = self.settings
-        length, shift, emphasis = settings.frame_samples, settings.shift_samples, settings.preemphasis_coefficient
-        # Without its mean, the signal's energy below stays accurate in float32.
-        samples = samples - np.einsum("i->", samples) / len(samples)
-        frames = _framed(samples, length, shift)
-        offsets = np.einsum("ij->i", frames) / length
-        energy = FULL_SCALE**2 * (np.vecdot(frames, frames) - length * offsets**2)
-        log_energy = np.log(np.maximum(energy + length * settings.dither**2, max(settings.energy_floor, TINY)))
-
-        # Frames overlap, so pre-emphasis is applied once to the signal; only each frame's first sample differs.
-        emphasised = np.zeros(len(samples) + self.fft_size - length, np.float32)
-        np.subtract(samples[1:], emphasis * samples[:-1], out=emphasised[1 : len(samples)])
-        padded = _framed(emphasised, self.fft_size, shift).copy()  # the window will zero the excess
-        padded -= (1 - emphasis) * offsets[:, None]
-        padded[:, 0] = (1 - emphasis) * (frames[:, 0] - offsets)
-        padded *= self.window
-
-        parts = rfft(padded).view(np.float32)
-        np.square(parts, out=parts)
-        mel_energies = np.hstack([parts[:, covered] @ weights for covered, weights in self.bands])
-        cepstra = np.log(mel_energies + self.noise_floor) @ self.cosines
+        length, shift = settings.frame_samples, settings.shift_samples
+        count = (len(samples) - length) // shift + 1
+        mel, energy = np.empty((count, len(self.filters)), np.float32), np.empty(count, np.float32)
+        mel_energies(
+            samples,
+            shift,
+            settings.preemphasis_coefficient,
+            self.window,
+            self.turns,
+            self.filters,
+            self.bands,
+            mel,
+            energy,
+        )
+        energy = FULL_SCALE**2 * energy + length * settings.dither**2
+        log_energy = np.log(np.maximum(energy, max(settings.energy_floor, TINY)))
+        cepstra = np.log(mel + self.noise_floor) @ self.cosines
         if settings.use_energy:
             cepstra[:, 0] = log_energy
         return cepstra, log_energy
 
 
-def _framed(samples: Array, length: int, shift: int) -> Array:
-    """A view with a frame in each row."""
-    count = (len(samples) - length) // shift + 1
-    return np.ndarray((count, length), samples.dtype, samples.data, 0, (shift * samples.itemsize, samples.itemsize))
-
-
 def _whole_frames(blocks: Iterable[Array], settings: FrontEnd) -> Iterator[Array]:
-    """Cut a stream into overlapping pieces that each hold a whole number of frames and fit the cache."""
+    """Cut a stream into overlapping pieces that each hold a whole number of frames."""
     length, shift = settings.frame_samples, settings.shift_samples
     lead = 0 if settings.snip_edges else length // 2 - shift // 2
     step, piece = BLOCK_FRAMES * shift, (BLOCK_FRAMES - 1) * shift + length
@@ -90,19 +83,6 @@ def _whole_frames(blocks: Iterable[Array], settings: FrontEnd) -> Iterator[Array
     held = np.concatenate([held, held[: -length - 1 : -1]])
     for frames in spans(num_frames - done, BLOCK_FRAMES):
         yield held[frames.start * shift : (frames.stop - 1) * shift + length]
-
-
-def _bands(filters: Array) -> list[tuple[slice, Array]]:
-    """Groups of filters, each with only the frequencies that it covers, which skips most of the bank's zeros.
-
-    Every frequency has two rows, so one product also adds its squared real and imaginary parts.
-    """
-    bands = []
-    for group in spans(len(filters), 16):
-        weights = np.repeat(filters[group].T, 2, axis=0)
-        first, last = np.flatnonzero(weights.any(axis=1))[[0, -1]]
-        bands.append((slice(first, last + 1), np.ascontiguousarray(weights[first : last + 1], np.float32)))
-    return bands
 
 
 def _liftered_dct(num_bins: int, num_ceps: int, lifter: float) -> Array:

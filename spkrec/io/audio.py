@@ -70,7 +70,9 @@ class Recording:
                 ]
                 if len(block) < count:
                     raise SpkrecError(TRUNCATED)
-                yield block * np.float32(2**-15) if as_integers else checked_samples(block)
+                yield (
+                    np.multiply(block, np.float32(2**-15), dtype=np.float32) if as_integers else checked_samples(block)
+                )
         except soundfile.LibsndfileError as error:
             raise SpkrecError(f"the file is truncated or damaged ({error.error_string}). Copy it again.") from None
 

@@ -16,7 +16,7 @@ from spkrec.arrays import Array, spans, unit_length
 from spkrec.backend.speakers import UNLABELLED, Labelled
 from spkrec.system.space import Space
 
-SAME_PERSON = 0.6  # of the way from a close pair of strangers to 1
+SAME_PERSON = 0.65  # of the way from a close pair of strangers to 1
 MARGIN = 0.25  # of likeness, by which another speaker must suit an utterance better than its own
 MAX_UTTERANCES = 500  # of one speaker, in the search for two people
 
@@ -83,7 +83,9 @@ def audit(data: Labelled, space: Space | None = None) -> Findings:
         wrong = list(_mislabelled(points, data.speakers, trusted, person))
         trusted = data.speakers.copy()
         trusted[[finding.row for finding in wrong]] = UNLABELLED
-    split = sorted(_two_people(points, trusted, size), key=lambda finding: -finding[2])
+    # A space that was learnt from these labels would have learnt to ignore what separates two people under one name.
+    unadapted = points if space else unit_length(unit - unit.mean(axis=0))
+    split = sorted(_two_people(unadapted, trusted, size), key=lambda finding: -finding[2])
     return Findings(sorted(wrong, key=lambda finding: -finding.strength), pairs, split)
 
 

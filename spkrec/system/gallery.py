@@ -27,14 +27,16 @@ log = logging.getLogger(__name__)
 
 SAME_RECORDING = 0.9999  # a cosine
 PLAIN_MATCH_RATE = 1e-4  # of false alarms, when a recording is refused for matching somebody else
-PLAIN_MISMATCH = -3  # the log-likelihood ratio must be below this, too
+# A recording does not suit its own person if it scores below both of these.
+PLAIN_MISMATCH = -3  # a log-likelihood ratio
+MISMATCH_FACTOR = 1.25  # times the lowest scores of held-out speakers against themselves
 
 
 def checked_name(name: str) -> str:
     """Letters that can be typed in two ways, such as é, are one name."""
     if not isinstance(name, str) or not name.strip() or re.search("[\0\ud800-\udfff]", name):
         raise SpkrecError(f"{name!r} cannot be a name. Give some text that is not empty.")
-    return unicodedata.normalize("NFC", name)
+    return str(unicodedata.normalize("NFC", name))
 
 
 def require_known(name: str, known: Collection[str], holder: object) -> str:
@@ -152,7 +154,7 @@ class Gallery:
         assert query.embedding
         own = float(self.system.scores(self._enrol([others]), query.embedding)[0]) if len(others.vectors) else None
         lowest = self.system.findings["lowest_target"]
-        if own is not None and lowest is not None and own < min(lowest, PLAIN_MISMATCH):
+        if own is not None and lowest is not None and own < min(MISMATCH_FACTOR * lowest, PLAIN_MISMATCH):
             problem = f"does not sound like the other recordings of {name!r} (log-likelihood ratio {own:.1f})"
         else:
             match = self.identify(query, PLAIN_MATCH_RATE) if self._people else None

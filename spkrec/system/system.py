@@ -174,8 +174,6 @@ class System:
             float(scores[best[0]]),
             float(self.thresholds.at(rate / len(names), enrolments.counts[best], seconds)[0]),
         )
-        # Where voices are easy to tell apart, few strangers reach a score that still speaks against the claim.
-        threshold = max(threshold, 0.0)
         accept = llr >= threshold
         return Decision(query.name, accept, names[best[0]] if accept else None, llr, threshold, self.calibrated)
 

@@ -96,29 +96,23 @@ def train(training: TrainingSet, start: Backend | None = None, seed: int = 0) ->
         for fold, describe in zip(folds, describers, strict=True)
     ]
     pairs = Pairs(*map(np.concatenate, zip(*by_fold, strict=True)))
-    penalties = _penalties(
-        len(np.unique(pairs.speakers)), len(np.unique(np.concatenate([fold.rows for fold in folds])))
-    )
+    num_speakers = len(np.unique(pairs.speakers))
+    penalties = _penalties(num_speakers, len(np.unique(np.concatenate([fold.rows for fold in folds]))))
+    scores = _unseen_scores(pairs, by_fold, penalties)
     weights = _regress(pairs.features, pairs.is_target, penalties)
 
     single = np.array([[1.0, 1, 0]])
     rows = [[1.0, 1, 0]]
     tests = [(Fusion(describe, weights, single), fold.rows) for fold, describe in zip(folds, describers, strict=True)]
-    for count, scores, is_target, _ in _enrolment_trials(training, tests, ENROLMENT_SIZES, random):
+    for count, means, is_target, _ in _enrolment_trials(training, tests, ENROLMENT_SIZES, random):
         if min(is_target.sum(), (~is_target).sum()) >= 20:
-            rows.append([count, *_regress(scores[:, None], is_target, penalties[:1])])
+            rows.append([count, *_regress(means[:, None], is_target, np.array([MAIN_PENALTY / num_speakers]))])
     final = Fusion(fit(unit.speakers), weights, np.array(rows))
     thresholds = _thresholds(training, folds, fit, final, random)
 
-    # The fusion too must not have seen the speakers that it is measured on.
-    def unseen_scores(own: Pairs) -> Array:
-        others = ~np.isin(pairs.speakers, own.speakers).any(axis=1)
-        own_weights = _regress(pairs.features[others], pairs.is_target[others], penalties)
-        return own.features @ own_weights[:-1] + own_weights[-1]
-
-    scores, whole = np.concatenate(list(parallel_map(unseen_scores, by_fold))), pairs.is_whole
+    whole = pairs.is_whole
     system, cosine = (Detection(values[whole], pairs.is_target[whole]) for values in (scores, pairs.features[:, 1]))
-    held_out = HeldOut(system, cosine, len(np.unique(pairs.speakers)), more_labels_help)
+    held_out = HeldOut(system, cosine, num_speakers, more_labels_help)
     return Trained(final, thresholds, held_out, float(np.quantile(system.targets, 0.001)))
 
 
@@ -205,6 +199,17 @@ def _pairs(training: TrainingSet, fold: Fold, describe: Describer, most: int, ra
     return Pairs(
         describe.features(sides, first, second), fold.pair_speakers.T[chosen], ~(is_excerpt[first] | is_excerpt[second])
     )
+
+
+def _unseen_scores(pairs: Pairs, by_fold: Sequence[Pairs], penalties: Array) -> Array:
+    """Each fold's scores, with weights that were learnt without its speakers."""
+
+    def of_fold(own: Pairs) -> Array:
+        others = ~np.isin(pairs.speakers, own.speakers).any(axis=1)
+        weights = _regress(pairs.features[others], pairs.is_target[others], penalties)
+        return own.features @ weights[:-1] + weights[-1]
+
+    return np.concatenate(list(parallel_map(of_fold, by_fold)))
 
 
 def _penalties(num_speakers: int, num_utterances: int) -> Array:

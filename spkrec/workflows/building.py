@@ -35,6 +35,7 @@ from spkrec.workflows.recordings import AudioRun
 log = logging.getLogger(__name__)
 
 DEFAULT_EXTRACTOR = "campplus"
+ENOUGH_SECONDS = 0.6  # of speech, for a decision. A domain of single words needs less.
 MAX_EXCERPTS = 1500
 EXCERPT_SECONDS = (1, 4)
 ONE_VOICE = 0.75  # the length of the mean unit vector. Pretrained networks give about 0.85 for one voice.
@@ -205,7 +206,7 @@ def _findings(
         "across_sessions": bool(labels.sessions) and (not labels.speakers or labels.has_several_sessions(vectors.ids)),
         "calibrated": held_out is not None,
         "median_seconds": median_seconds,
-        "min_seconds": min(1.0, (median_seconds or 0) / 2),
+        "min_seconds": min(ENOUGH_SECONDS, (median_seconds or 0) / 3),
         "lowest_measured_rate": built.trained.thresholds.lowest_measured_rate,
         "lowest_target": built.trained.lowest_target if held_out else None,
         "doubtful_labels": len(audit),

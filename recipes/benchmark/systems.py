@@ -1,0 +1,78 @@
+"""Helpers of the benchmark of systems, in the working directory. Usage: systems.py inputs|sherpa|queries [DIVIDE]"""
+
+import importlib
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+import spkrec
+from spkrec.errors import reported
+from spkrec.io.data_dir import read_data, write_data
+from spkrec.io.pretrained import find_model
+from spkrec.store.files import forced, write_lines
+
+DIM, UTTERANCES_EACH = 192, 20
+GALLERY_SIZE = 100_000
+
+
+def inputs(divide: int) -> None:
+    """Real speech for the networks. The vectors are simulated."""
+    data = read_data(Path("data/ind"))
+    few = [name for name in data.ids if data.labels.speakers[name] in data.speakers[:12]]
+    write_data(Path("systems/few"), (data := data.subset(few)))
+    speech = np.concatenate([soundfile.read(source, dtype="int16")[0] for source in data.recordings])
+    soundfile.write("systems/five.wav", speech[: 5 * 16000], 16000)
+    soundfile.write("systems/long.wav", np.resize(speech, 3600 * 16000 // divide**2), 16000)
+    random = np.random.default_rng(0)
+    for size, count in {"small": 3000 // min(divide, 5), "large": 100_000 // divide**2}.items():
+        speakers, ids = np.arange(count) // UTTERANCES_EACH, [f"u{k}" for k in range(count)]
+        vectors = random.standard_normal((speakers[-1] + 1, DIM))[speakers] + 1.5 * random.standard_normal((count, DIM))
+        spkrec.save_vectors(f"systems/{size}.npz", spkrec.Vectors(ids, vectors.astype(np.float32)))
+        write_lines(Path(f"systems/{size}.utt2spk"), (f"{name} s{s}" for name, s in zip(ids, speakers, strict=True)))
+    side = 1000 // divide
+    write_lines(Path("systems/trials"), (f"u{a} u{side + b}" for a in range(side) for b in range(side)))
+
+
+def sherpa() -> None:
+    library = importlib.import_module("sherpa_onnx")  # a rival, and not something that spkrec needs
+    config = library.SpeakerEmbeddingExtractorConfig(model=str(find_model("campplus")), num_threads=1)
+    extractor = library.SpeakerEmbeddingExtractor(config)
+    for source in read_data(Path("systems/few")).recordings:
+        samples, rate = soundfile.read(source, dtype="float32")
+        stream = extractor.create_stream()
+        stream.accept_waveform(rate, samples)
+        stream.input_finished()
+        extractor.compute(stream)
+
+
+def queries(divide: int) -> None:
+    """Print the CPU seconds of a warm query."""
+
+    def cost(work: Callable[[], object]) -> float:
+        times = []
+        for _ in range(15):
+            start = time.process_time()
+            work()
+            times.append(time.process_time() - start)
+        return float(np.median(times))
+
+    system, audio, size = spkrec.System.load("systems/system.h5"), "systems/five.wav", GALLERY_SIZE // divide**2
+    gallery = spkrec.Gallery.load(system, "systems/gallery.h5")
+    costs = {
+        "extraction alone": cost(lambda: system.query(audio)),
+        "verify": cost(lambda: gallery.verify("Anna", audio)),
+    }
+    for number, vector in enumerate(np.random.default_rng(0).standard_normal((size, system.dim), np.float32)):
+        gallery.enroll(str(number), vector, force=True)
+    print(json.dumps(costs | {f"identify among {size:,} people": cost(lambda: gallery.identify(audio))}))
+
+
+if __name__ == "__main__":
+    forced.set(True)  # the folder is the benchmark's own
+    with reported():
+        sherpa() if sys.argv[1] == "sherpa" else {"inputs": inputs, "queries": queries}[sys.argv[1]](int(sys.argv[2]))
