@@ -9,7 +9,7 @@ os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PAT
 import pytest
 
 pytest.register_assert_rewrite("support")
-from support import Domain, needs, ok, write_recordings, write_set  # noqa: E402
+from support import Domain, Voices, needs, ok, write_recordings, write_set  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -76,3 +76,15 @@ def audio_files(_audio_files):
     Path("data").mkdir()
     for path in (*_audio_files.glob("*.h5"), *_audio_files.glob("data/*")):
         path.relative_to(_audio_files).write_bytes(path.read_bytes())
+
+
+@pytest.fixture
+def real_models(real_data, monkeypatch):
+    monkeypatch.setenv("SPKREC_MODELS", str(real_data / "models"))
+
+
+@pytest.fixture(scope="session")
+def simulated_system():
+    from spkrec import build_system
+
+    return build_system(*Voices().draw(120, 10))

@@ -15,6 +15,7 @@ from scipy.signal import lfilter
 
 from spkrec.backend.speakers import Labelled
 from spkrec.cli.main import spkrec
+from spkrec.data.vectors import Vectors
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -155,7 +156,11 @@ def write_small_settings(folder):
 
 def require_kaldis_rules(folder):
     """The rules of Kaldi's validate_data_dir.sh, for a directory without features or text."""
-    lists = {path.name: [line.split() for line in path.read_text().splitlines()] for path in Path(folder).iterdir()}
+    lists = {
+        path.name: [line.split() for line in path.read_text().splitlines()]
+        for path in Path(folder).iterdir()
+        if path.is_file()
+    }
     keys = {name: [row[0].encode() for row in rows] for name, rows in lists.items()}
     assert all(ids == sorted(set(ids)) for ids in keys.values())
     assert lists["utt2spk"] == sorted(lists["utt2spk"], key=lambda row: row[1].encode())
@@ -163,3 +168,23 @@ def require_kaldis_rules(folder):
     assert keys["utt2spk"] == keys.get("segments", keys["wav.scp"]) == keys.get("utt2uniq", keys["utt2spk"])
     assert all(len(row) == 4 and float(row[2]) < float(row[3]) for row in lists.get("segments", []))
     assert "segments" not in lists or sorted({row[1].encode() for row in lists["segments"]}) == keys["wav.scp"]
+
+
+class Voices:
+    """Simulated embeddings: a common mean, a few channel directions, and noise that grows as the seconds fall."""
+
+    def __init__(self, seed=0, noise=1.0, dim=48):
+        fixed, self.random, self.noise = np.random.default_rng(99), np.random.default_rng(seed), noise
+        self.mean, self.channels, self.scales = fixed.normal(0, 0.7, dim), fixed.normal(0, 0.4, (4, dim)), 1
+
+    def draw(self, num_speakers, utterances, seconds=None):
+        speakers, normal, dim = (
+            np.repeat(np.arange(num_speakers), utterances),
+            self.random.standard_normal,
+            len(self.mean),
+        )
+        count = len(speakers)
+        seconds = np.exp(self.random.uniform(0, 2, count)) if seconds is None else np.full(count, seconds)
+        noise = normal((count, 4)) @ self.channels + 1.4 * normal((count, dim)) / np.sqrt(seconds)[:, None]
+        values = self.scales * (self.mean + normal((num_speakers, dim))[speakers] + self.noise * noise)
+        return Vectors([f"u{k}" for k in range(count)], values.astype(np.float32), seconds), speakers

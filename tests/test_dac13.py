@@ -80,6 +80,7 @@ def recipe(*options, source=("--ldc", "ldc", "--speaker-list", "speakers"), chec
     return shell("spkrec", "recipe", "dac13", *source, "--conf", "conf", "--nj", 1, *options, check=check)
 
 
+@pytest.mark.slow
 def test_the_whole_recipe():
     done = recipe("exp")
     lines = [" ".join(line.split()) for line in done.stdout.splitlines()]

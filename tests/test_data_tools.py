@@ -88,3 +88,35 @@ def test_info_lists_what_is_wrong(spoil, problem):
     spoil()
     printed = ok("info data").stdout
     assert "utterances: 4" in printed and "8000 Hz" in printed and problem in printed
+
+
+def test_telephone_copies_keep_their_session_and_lose_their_band():
+    for speaker, take in np.ndindex(6, 3):
+        Path(f"audio/s{speaker}").mkdir(parents=True, exist_ok=True)
+        soundfile.write(f"audio/s{speaker}/{take}.wav", voice(speaker, take, rate=16000), 16000)
+    ok("augment-data --telephone audio phone")
+    ok("augment-data --telephone --num-threads 3 audio phone")  # the same again
+    ok("combine-data audio phone both")
+    for name in ("phone", "both"):
+        require_kaldis_rules(name)
+    for source in read_data(Path("phone")).recordings:
+        samples, rate = soundfile.read(source)
+        power = np.abs(np.fft.rfft(samples)) ** 2
+        assert (len(samples), rate) == (8000, 8000) and power[:100].sum() < 0.02 * power.sum()
+    ok("make-trials both trials")
+    pairs = [line.replace("-telephone", "").split() for line in Path("trials").read_text().splitlines()]
+    assert len(pairs) == 2 * 6 * 12 and all(first != second for first, second, _ in pairs)
+    refused("augment-data --telephone --seed 1 audio both", naming=["--force"])
+
+
+def test_noise_has_its_level_and_an_echo_its_delay():
+    clean = 0.5 * voice()
+    put("audio/s/a.wav", samples=clean)
+    put("noises/hum.wav", samples=voice(7, seconds=0.3))
+    put("rooms/echo.wav", samples=np.bincount([10, 110], [0.5, 0.25]))
+    ok("augment-data --noise noises --snr 10 10 audio noisy")
+    ok("augment-data --reverb rooms audio echoing")
+    noisy, echoing = (soundfile.read(read_data(Path(name)).recordings[0])[0] for name in ("noisy", "echoing"))
+    assert 20 * np.log10(clean.std() / (noisy - clean).std()) == pytest.approx(10, abs=0.1)
+    expected = clean + np.pad(clean, (100, 0))[:-100] / 2
+    np.testing.assert_allclose(echoing, expected * clean.std() / expected.std(), atol=1e-3)

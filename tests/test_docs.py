@@ -54,6 +54,7 @@ def test_links(page):
             assert anchor in [h.lower().replace(" ", "-") for h in re.findall(r"^#+ (.*)", target.read_text(), re.M)]
 
 
+@pytest.mark.slow
 def test_from_recordings():
     for name, speakers in {"old": range(20), "new": range(20, 28), "eval": range(30, 38)}.items():
         write_recordings(Path("recordings", name), speakers, 6)

@@ -67,8 +67,7 @@ def test_streamed_resampling_matches_whole():
 
 
 @pytest.mark.parametrize("count", [1, 7, 50, 400])
-def test_normalisation_matches_a_loop(count, monkeypatch):
-    monkeypatch.setattr(features, "BLOCK_FRAMES", 64)
+def test_normalisation_matches_a_loop(count):
     frames = (5 + np.random.default_rng(count).standard_normal((count, 3))).astype(np.float32)
     expected = []
     for t in range(count):

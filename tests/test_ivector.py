@@ -115,3 +115,31 @@ def test_features_statistics_threads_and_the_exact_path_give_the_same_ivectors(a
     np.testing.assert_allclose(stored("direct.h5", "vectors"), expected, atol=1e-5)
     ok("extract-ivectors --exact tvm.h5 feats.h5 exact.h5")
     np.testing.assert_allclose(stored("exact.h5", "vectors"), expected, atol=0.01)
+
+
+def test_correlations_are_measured_and_used():
+    random, true = np.random.default_rng(0), np.array([[[1, 0.8], [0.8, 1]], [[1, -0.5], [-0.5, 1]]])
+    model = Ubm(np.full(2, 0.5), np.array([[-20.0, 0], [20, 0]]), np.full((2, 2), 4.0))
+    frames = np.vstack(
+        [random.multivariate_normal(mean, 4 * cov, 5000) for mean, cov in zip(model.means, true, strict=True)]
+    )
+    model = ubm.with_correlations(model, frames.astype(np.float32))
+    np.testing.assert_allclose(model.correlations, true, atol=0.04)
+    loadings, statistics = (
+        random.normal(size=(2, 2, 3)).astype(np.float32),
+        random.uniform(1, 9, (1, 2, 3)).astype(np.float32),
+    )
+    weighted = np.linalg.solve(4 * model.correlations, loadings)
+    precision = np.eye(3) + np.einsum("c,cfr,cfs->rs", statistics[0, :, 0], weighted, loadings)
+    expected = np.linalg.solve(precision, np.einsum("cfr,cf->r", weighted, statistics[0, :, 1:]))
+    np.testing.assert_allclose(tvm.Solver(Tvm(model, loadings)).ivectors(statistics)[0], expected, rtol=1e-3)
+
+
+def test_default_sizes_follow_the_data_and_reach_the_papers():
+    assert (ubm.usual_size(110_000), tvm.usual_rank(436, 32)) == (32, 17)
+    assert (ubm.usual_size(33_039 * 15_000), tvm.usual_rank(33_039, 2048)) == (2048, 600)
+
+
+def test_training_stops_when_it_has_converged(audio_files):
+    for command in ("train-ubm feats.h5 own-ubm.h5", "train-tvm ubm.h5 stats.h5 own-tvm.h5"):
+        assert 2 <= ok(command).stderr.count("iteration") < 10

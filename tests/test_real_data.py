@@ -1,4 +1,4 @@
-"""The documented error rates, on speechocean762."""
+"""The documented error rates, on real speech."""
 
 import csv
 from pathlib import Path
@@ -7,8 +7,18 @@ import numpy as np
 import pytest
 from support import metrics, ok, shell, stored
 
-from spkrec.io.lists import read_utt2spk
+import spkrec
+from spkrec.arrays import unit_length
+from spkrec.backend import tuning
+from spkrec.backend.recentering import recenter
+from spkrec.backend.scoring import Scorer
+from spkrec.backend.speakers import Labelled
+from spkrec.backend.training import Design
+from spkrec.evaluation.metrics import Detection
+from spkrec.io.lists import read_labels
 from spkrec.io.trials import write_trials
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(params=["i-vectors", "embeddings"])
@@ -19,7 +29,7 @@ def kind(request, real_data):
         source = reference / f"{name}.ark" if request.param == "i-vectors" else real_data / f"embeddings/{name}.npz"
         ok("copy", source, f"{name}.h5")
         Path(f"{name}.utt2spk").symlink_to(reference / f"{name}.utt2spk")
-    enroll, test = read_utt2spk(Path("enroll.utt2spk")), read_utt2spk(Path("test.utt2spk"))
+    enroll, test = read_labels(Path("enroll.utt2spk")).speakers, read_labels(Path("test.utt2spk")).speakers
     write_trials(Path("trials"), ((a, b) for a in enroll for b in test), enroll | test)
     ok("train-plda ood.h5 ood.utt2spk plain.h5")
     return request.param
@@ -34,7 +44,7 @@ def test_defaults(kind):
     assert labelled < unlabelled <= plain
     assert labelled <= {"i-vectors": 0.090, "embeddings": 0.082}[kind]
 
-    speakers = read_utt2spk(Path("enroll.utt2spk")) | read_utt2spk(Path("test.utt2spk"))
+    speakers = read_labels(Path("enroll.utt2spk")).speakers | read_labels(Path("test.utt2spk")).speakers
     names = sorted(set(speakers.values()))
     pairs = [line.split()[:2] for line in Path("trials").read_text().splitlines()]
     for part, chosen in {"some": set(names[::2]), "others": set(names[1::2])}.items():
@@ -76,3 +86,53 @@ def test_from_audio(real_data):
     ok("extract-ivectors --exact exp/extractor/tvm.h5 exp/features/test exact.h5")
     pruned, exact = stored("exp/ivectors/test", "vectors"), stored("exact.h5", "vectors")
     assert (np.vecdot(pruned, exact) / np.linalg.norm(pruned, axis=1) / np.linalg.norm(exact, axis=1)).min() >= 0.999
+
+
+def domain(real_data, name, first, last):
+    """The vectors, speaker numbers and sessions of some speakers, taken in a fixed random order."""
+    arrays = np.load(real_data / f"domains/{name}.npz")
+    numbers = np.unique(arrays["speakers"], return_inverse=True)[1]
+    numbers = np.random.default_rng(10).permutation(numbers.max() + 1)[numbers]
+    rows = (first <= numbers) & (numbers < last)
+    return (
+        spkrec.Vectors(*(arrays[key][rows] for key in ("ids", "vectors", "durations"))),
+        numbers[rows],
+        arrays["sessions"][rows],
+    )
+
+
+def across_sessions(scores, speakers, sessions):
+    apart = np.triu(sessions[:, None] != sessions)
+    return Detection(scores[apart], (speakers[:, None] == speakers)[apart])
+
+
+def test_variational_reaches_the_in_domain_model(real_data):
+    old, new = (Labelled(v.values, s) for v, s, _ in (domain(real_data, n, 0, 400) for n in ("adults", "commands")))
+    test, *truth = domain(real_data, "commands", 400, 999)
+    model = recenter(tuning.train(old, Design("two-cov"), 0)[0], new)
+    adapted = (tuning.adapt(model, new, method, alpha=1, shrink=0)[0] for method in ("variational", "interpolate"))
+    first, second = (across_sessions(Scorer(m).table(test.values, test.values).matrix(), *truth).eer for m in adapted)
+    assert first == pytest.approx(second, abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("name", "half", "most"), [("children", 61, 0.7), ("books-phone", 42, 0.8), ("commands", 268, 0.85)]
+)
+@pytest.mark.parametrize("has_labels", [True, False])
+def test_a_system_beats_the_cosine(name, half, most, has_labels, real_data):
+    (vectors, *labels), (test, *truth) = domain(real_data, name, 0, half), domain(real_data, name, half, 999)
+    system, unit = spkrec.build_system(vectors, *labels * has_labels), unit_length(test.values)
+    ours, cosine = (across_sessions(scores, *truth) for scores in (system.table(test, test).matrix(), unit @ unit.T))
+    assert ours.eer < most * cosine.eer and ours.cllr - ours.min_cllr < (0.03 if has_labels else 0.08)
+
+
+def test_the_audit_on_real_readers(real_data):
+    (vectors, speakers, _), random = domain(real_data, "books", 0, 85), np.random.default_rng(0)
+    labels = np.where((speakers < 5) & (random.random(len(speakers)) < 0.5), speakers + 100, speakers)
+    changed = random.choice(len(labels), len(labels) // 20, replace=False)
+    labels[changed] = (speakers[changed] + random.integers(1, 85, len(changed))) % 85
+    findings = spkrec.audit_labels(vectors, labels)
+    flagged = {vectors.rows[f["utterance"]] for f in findings if f["kind"] == "mislabelled"}
+    pairs = {tuple(sorted(map(int, f["speakers"]))) for f in findings if f["kind"] == "one person"}
+    assert len(flagged & set(changed)) >= 0.9 * len(changed) and len(findings) <= 1.25 * (len(changed) + 5)
+    assert pairs == {(k, k + 100) for k in range(5)}

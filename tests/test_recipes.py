@@ -20,6 +20,7 @@ def eers(path):
     }
 
 
+@pytest.mark.slow
 def test_the_demo_from_a_wheel(monkeypatch):
     shell(
         sys.executable,
@@ -44,6 +45,7 @@ def test_the_demo_from_a_wheel(monkeypatch):
         assert Path("exp/demo/results", name).stat().st_size
 
 
+@pytest.mark.slow
 def test_the_simulation_in_miniature():
     assert "not a reproduction" in shell("spkrec", "recipe", "simulated", "--divide", 10, "--stop-stage", 6).stdout
     found = eers("exp/simulated/results/results.tsv")
@@ -63,6 +65,7 @@ def test_the_simulation_in_miniature():
     assert not Path("exp/simulated/results/table1.tsv").exists()
 
 
+@pytest.mark.slow
 def test_the_benchmark_in_miniature(real_data):
     needs_kaldi()
     corpus = real_data / "corpora/speechocean762"

@@ -67,6 +67,7 @@ def test_a_failure_names_the_job_and_shows_its_log(script):
     assert "job 2 of 3" in done.stderr and "x.2.log" in done.stderr and "\nwhy\n" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_site_runner_fits_and_paths_stay_text():
     Path("run.pl").write_text(SITE_RUNNER)
     Path("run.pl").chmod(0o755)
@@ -120,6 +121,7 @@ def start_slow_recipe(*options):
     return recipe, command
 
 
+@pytest.mark.slow
 def test_a_second_recipe_is_refused_but_a_crashed_one_blocks_nothing():
     first, command = start_slow_recipe()
     with first:

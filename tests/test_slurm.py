@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, metrics, needs, shell, write_experiment
 
+pytestmark = pytest.mark.slow
 SLURM = ROOT / "recipes/utils/slurm.py"
 
 

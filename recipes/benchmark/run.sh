@@ -21,6 +21,8 @@ source "$recipes/path.sh"
 lock_output_folder
 
 if [[ $parts == speech* ]]; then prepare_speechocean "$exp/protocol"; fi
+# As pip does when it installs a package, so that no timed command compiles our source.
+"$python" -c 'import compileall, spkrec; compileall.compile_dir(spkrec.__path__[0], quiet=2)'
 mkdir -p "$exp"/{costs,log,ours,kaldi}
 cd "$exp"
 

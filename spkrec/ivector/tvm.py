@@ -1,7 +1,7 @@
 """Total variability (Dehak et al., 2011): an utterance's means are m + T w, and w ~ N(0, I).
 
 Given counts N_c and centred sums F_c, the posterior of w has precision L = I + sum_c N_c T_c' S_c^-1 T_c and
-mean L^-1 sum_c T_c' S_c^-1 F_c, which is the i-vector. S_c is the UBM's covariance.
+mean L^-1 sum_c T_c' S_c^-1 F_c, which is the i-vector. S_c is the full covariance of the UBM's Gaussian c.
 """
 
 from collections.abc import Callable, Iterable
@@ -17,10 +17,10 @@ from spkrec.resources import parallel_for
 
 BATCH_UTTERANCES = 256  # enough for the products over packed matrices to run at full speed
 TILE = 1024
-POWER_PASSES = 5
+POWER_PASSES = 3
 PAPER_RANK = 600
 UTTERANCES_PER_DIMENSION = 25
-CONVERGED_SHARE = 0.01  # of the objective, gained in one iteration
+CONVERGED_SHARE = 0.05  # of the objective, gained in one iteration
 
 
 @dataclass
@@ -45,10 +45,15 @@ class Solver:
 
     def __init__(self, tvm: Tvm) -> None:
         self.tvm = tvm
-        self.precisions = (1 / tvm.ubm.variances).astype(np.float32)
         self.grams = np.zeros((len(tvm.loadings), packed.size(tvm.rank)), np.float32)
-        scales = np.sqrt(self.precisions)[:, :, None]
-        parallel_for(lambda c: packed.add_gram(self.grams[c], scales[c] * tvm.loadings[c]), range(len(self.grams)))
+        self.weighted_loadings, whiteners = np.empty_like(tvm.loadings), tvm.ubm.whiteners  # S_c^-1 T_c
+
+        def prepare(gaussian: int) -> None:
+            white = whiteners[gaussian] @ tvm.loadings[gaussian]
+            self.weighted_loadings[gaussian] = whiteners[gaussian].T @ white
+            packed.add_gram(self.grams[gaussian], white)
+
+        parallel_for(prepare, range(len(self.grams)))
 
     def ivectors(self, statistics: Array) -> Array:
         """(utterances, C, 1 + F) to (utterances, R)."""
@@ -57,7 +62,7 @@ class Solver:
     def posteriors(self, statistics: Array, second_moments: bool) -> tuple[Array, Array, float]:
         """Return E[w], packed E[w w'] (scratch unless `second_moments`), and the log-likelihood gain."""
         rank, utterances = self.tvm.rank, len(statistics)
-        linear = (statistics[:, :, 1:] * self.precisions).reshape(utterances, -1) @ self.tvm.loadings.reshape(-1, rank)
+        linear = statistics[:, :, 1:].reshape(utterances, -1) @ self.weighted_loadings.reshape(-1, rank)
         matrices = statistics[:, :, 0].copy() @ self.grams
         matrices[:, packed.diagonal(rank)] += 1
         means, log_dets = linear.copy(), np.empty(utterances)
@@ -87,7 +92,7 @@ def memory_needed(num_gauss: int, dim: int, rank: int, training: bool) -> int:
     """Peak bytes, roughly."""
     matrices, loadings = 4 * num_gauss * packed.size(rank), 4 * num_gauss * dim * rank
     batch = 4 * BATCH_UTTERANCES * (packed.size(rank) + 3 * num_gauss * dim)
-    return batch + (3 * matrices + 4 * loadings if training else matrices + loadings)
+    return batch + (3 * matrices + 5 * loadings if training else matrices + 2 * loadings)
 
 
 def memory_to_extract(tvm: Tvm) -> int:

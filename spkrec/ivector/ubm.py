@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -20,7 +20,8 @@ SAMPLE_PER_GAUSSIAN = 200  # what `initialise` should be given
 SAMPLE_ITERATIONS = 10
 PAPER_GAUSSIANS = 2048
 USUAL_FRAMES_PER_GAUSSIAN = 3000
-CONVERGED_GAIN = 0.05  # of the log-likelihood of a frame, in one iteration
+CORRELATION_FRAMES_PER_GAUSSIAN = 1000  # what `with_correlations` should be given
+CONVERGED_GAIN = 0.25  # of the log-likelihood of a frame, in one iteration
 
 
 @dataclass
@@ -46,15 +47,13 @@ def has_converged(objectives: list[float]) -> bool:
     return len(objectives) > 1 and objectives[-1] - objectives[-2] <= CONVERGED_GAIN
 
 
-def initialise(sample: Array, num_gauss: int, seed: int = 0, exact: bool = False) -> Ubm:
-    """Seed the means by k-means++ and refine them on `sample`, (frames, F), in random order."""
-    from sklearn.cluster import kmeans_plusplus
-
+def initialise(sample: Array, num_gauss: int, exact: bool = False) -> Ubm:
+    """Start the means on different frames, and refine them on `sample`, (frames, F), which is in random order."""
     variances = np.maximum(sample.var(axis=0, dtype=np.float64), 1e-10)
-    candidates = sample[: max(10 * num_gauss, 2000)]
-    _, chosen = kmeans_plusplus(candidates / np.sqrt(variances), num_gauss, random_state=seed)
     # Half the overall variance: near enough for EM, and narrow enough for pruning to pay from the start.
-    ubm = Ubm(np.full(num_gauss, 1 / num_gauss), sample[chosen].astype(float), np.tile(variances / 2, (num_gauss, 1)))
+    ubm = Ubm(
+        np.full(num_gauss, 1 / num_gauss), sample[:num_gauss].astype(float), np.tile(variances / 2, (num_gauss, 1))
+    )
     for _ in range(SAMPLE_ITERATIONS):
         ubm = update(ubm, accumulate(ubm, (sample[part] for part in spans(len(sample), 1 << 13)), exact))
     return ubm
@@ -91,3 +90,26 @@ def update(ubm: Ubm, accumulator: UbmAccumulator) -> Ubm:
     if len(starved):
         log.info("replaced %d starved Gaussians by splitting the heaviest", len(starved))
     return Ubm(counts / counts.sum(), means + ubm.center, variances)
+
+
+def with_correlations(ubm: Ubm, sample: Array) -> Ubm:
+    """Measure how the features vary together among the frames that each Gaussian explains best.
+
+    This gives the extractor the benefit of full covariances, while posteriors keep the speed of diagonal ones.
+    """
+    (num_gauss, dim), centred = ubm.means.shape, ubm.means - ubm.center
+    constant = np.log(ubm.weights) - (centred**2 / ubm.variances + np.log(ubm.variances)).sum(axis=1) / 2
+    weights = np.vstack([(centred / ubm.variances).T, -0.5 / ubm.variances.T], dtype=np.float32)
+
+    def best_of(block: slice) -> Array:
+        frames = sample[block] - ubm.center
+        return (np.hstack([frames, frames**2]) @ weights + constant.astype(np.float32)).argmax(axis=1)
+
+    best = np.concatenate(list(parallel_map(best_of, spans(len(sample), 1024))))
+    correlations = np.empty((num_gauss, dim, dim), np.float32)
+    for gaussian, rows in enumerate(np.split(best.argsort(), np.bincount(best, minlength=num_gauss).cumsum()[:-1])):
+        deviations = (sample[rows] - ubm.means[gaussian]) / np.sqrt(ubm.variances[gaussian])
+        # Some uncorrelated frames are added, so that a Gaussian with few frames stays near the diagonal.
+        scatter = deviations.T @ deviations + max(dim, len(rows) / 100) * np.eye(dim)
+        correlations[gaussian] = scatter / np.sqrt(np.outer(np.diag(scatter), np.diag(scatter)))
+    return replace(ubm, correlations=correlations)

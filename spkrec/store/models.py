@@ -118,27 +118,28 @@ def _save(path: Path, stamp: Stamp, parameters: Mapping[str, Array]) -> None:
             writer.put(name, values)
 
 
-def _ubm(archive: Archive) -> Ubm:
-    return Ubm(*map(archive.parameter, ("weights", "means", "variances")))
+def read_ubm(archive: Archive) -> Ubm:
+    names = ["weights", "means", "variances", *({"correlations"} & archive.shapes().keys())]
+    return Ubm(*map(archive.parameter, names))
 
 
 def save_ubm(path: Path, ubm: Ubm, stamp: Stamp) -> None:
-    _save(path, stamp, vars(ubm))
+    _save(path, stamp, ubm.arrays)
 
 
 def load_ubm(path: Path) -> Stored[Ubm]:
     archive = open_archive(path, "ubm")
-    return Stored(_ubm(archive), archive)
+    return Stored(read_ubm(archive), archive)
 
 
 def save_tvm(path: Path, tvm: Tvm, stamp: Stamp) -> None:
     """The UBM goes in too, so that one file turns features into i-vectors."""
-    _save(path, stamp, vars(tvm.ubm) | {"loadings": tvm.loadings})
+    _save(path, stamp, tvm.ubm.arrays | {"loadings": tvm.loadings})
 
 
 def load_tvm(path: Path) -> Stored[Tvm]:
     archive = open_archive(path, "tvm")
-    return Stored(Tvm(_ubm(archive), archive.parameter("loadings")), archive)
+    return Stored(Tvm(read_ubm(archive), archive.parameter("loadings")), archive)
 
 
 def save_calibration(path: Path, calibration: Calibration, settings: dict[str, Any]) -> None:

@@ -12,12 +12,12 @@ from spkrec.data.lineage import Lineage
 from spkrec.errors import errors_about
 from spkrec.frontend.extraction import Extractor
 from spkrec.frontend.settings import FrontEnd
-from spkrec.ivector.model import Tvm, Ubm
+from spkrec.ivector.model import Tvm
 from spkrec.neural.embeddings import NeuralExtractor
 from spkrec.neural.network import Network
 from spkrec.neural.speech import SpeechDetector
 from spkrec.store.archive import Archive, Stamp, create
-from spkrec.store.models import backend_parts, read_backend
+from spkrec.store.models import backend_parts, read_backend, read_ubm
 from spkrec.system.fusion import Describer, Fusion
 from spkrec.system.space import Space
 from spkrec.system.thresholds import Thresholds
@@ -34,7 +34,7 @@ def save_system(
     arrays = _prefixed("space", vars(fusion.describe.space)) | _prefixed("thresholds", vars(thresholds))
     arrays |= {
         "limits": fusion.describe.limits,
-        "weights": fusion.weights,
+        "fusion_weights": fusion.weights,
         "count_calibration": fusion.count_calibration,
     }
     own: dict[str, Any] = {"old_model": None, "family": None, "front_end": None}
@@ -50,7 +50,7 @@ def save_system(
 
         assert isinstance(extractor, IvectorExtractor)
         own["front_end"], detector = asdict(extractor.features.settings), extractor.features.detector
-        arrays |= _prefixed("ubm", vars(extractor.tvm.ubm)) | {"loadings": extractor.tvm.loadings}
+        arrays |= extractor.tvm.ubm.arrays | {"loadings": extractor.tvm.loadings}
     if isinstance(detector, SpeechDetector):
         arrays["speech_detector"] = np.frombuffer(detector.network.content, np.uint8)
     lineage = {stage: mark for stage, mark in lineage.items() if stage not in ("backend", "system")}
@@ -71,7 +71,9 @@ def read_scoring(archive: Archive) -> tuple[Fusion, Thresholds]:
     read, old_settings = archive.parameter, archive.stamp.settings["old_model"]
     old_model = read_backend(old_settings, lambda name: read(f"old_{name}")) if old_settings else None
     describe = Describer(_read_fields(archive, "space", Space), read("limits"), old_model)
-    return Fusion(describe, read("weights"), read("count_calibration")), _read_fields(archive, "thresholds", Thresholds)
+    return Fusion(describe, read("fusion_weights"), read("count_calibration")), _read_fields(
+        archive, "thresholds", Thresholds
+    )
 
 
 def read_extractor(archive: Archive) -> Extractor | None:
@@ -86,5 +88,5 @@ def read_extractor(archive: Archive) -> Extractor | None:
     from spkrec.frontend.features import FeatureMaker
     from spkrec.ivector.extractor import IvectorExtractor
 
-    tvm = Tvm(_read_fields(archive, "ubm", Ubm), archive.parameter("loadings"))
+    tvm = Tvm(read_ubm(archive), archive.parameter("loadings"))
     return IvectorExtractor(tvm, FeatureMaker(FrontEnd(**settings["front_end"]), detector))

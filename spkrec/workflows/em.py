@@ -43,6 +43,7 @@ class Training:
     accumulator_type: type
     load: Callable[[Path], Any]
     save: Callable[[Path, Any, Stamp], None]
+    finish: Callable[[Any], Any] = lambda model: model  # after the last update
 
     def run(self) -> None:
         step, job = self.schedule.step, self.schedule.job
@@ -105,7 +106,8 @@ class Training:
         objectives = [*checkpoint.stamp.settings["objectives"], float(accumulator.log_likelihood / accumulator.count)]
         asked = self.schedule.num_iters
         is_last = len(objectives) == (asked or MAX_ITERATIONS) or (not asked and self.has_converged(objectives))
-        self._save(self.output if is_last else checkpoint.path, self.update(model, accumulator), objectives)
+        model = self.update(model, accumulator)
+        self._save(*((self.output, self.finish(model)) if is_last else (checkpoint.path, model)), objectives)
         place = f"{len(objectives)} of {asked}" if asked else len(objectives)
         log.info("iteration %s: objective %.6f per %s", place, objectives[-1], self.unit)
         if is_last:

@@ -72,7 +72,8 @@ def train_ubm(
     if not num_gauss:
         log.info("chose %d Gaussians for %s frames", size, f"{frames:,}")
     sample_size = max(ubm.SAMPLE_PER_GAUSSIAN * size, 20_000)
-    require_memory(16 * min(sample_size, frames) * features.row_shape[0], "this UBM", "Lower `num_gauss`.")
+    last_sample_size = ubm.CORRELATION_FRAMES_PER_GAUSSIAN * size
+    require_memory(8 * min(last_sample_size, frames) * features.row_shape[0], "this UBM", "Lower `num_gauss`.")
 
     def accumulate(model: Ubm, job: Job | None) -> ubm.UbmAccumulator:
         batches = progress(features.batches(job), len(share(job, len(features.ids))), "utterances", len)
@@ -84,13 +85,14 @@ def train_ubm(
         Stamp("ubm", settings, features.lineage, features.archive.fingerprint),
         schedule,
         "frame",
-        lambda: ubm.initialise(features.sample(sample_size, seed), size, seed, exact),
+        lambda: ubm.initialise(features.sample(sample_size, seed), size, exact),
         accumulate,
         ubm.update,
         ubm.has_converged,
         ubm.UbmAccumulator,
         models.load_ubm,
         models.save_ubm,
+        lambda model: ubm.with_correlations(model, features.sample(last_sample_size, seed)),
     ).run()
 
 

@@ -1,0 +1,101 @@
+"""Enrolling, verifying, identifying and forgetting, on simulated vectors."""
+
+import json
+import stat
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import Voices, ok, refused, run
+
+import spkrec
+
+
+@pytest.fixture
+def people(simulated_system):
+    """system.h5, and pK-J.npz: utterance J of person K. Persons 0 and 1 are in gallery.h5 as Anna and Bo."""
+    simulated_system.save("system.h5")
+    vectors, _ = Voices(seed=3, noise=0.4).draw(6, 4, 6)
+    for row in range(24):
+        spkrec.save_vectors(f"p{row // 4}-{row % 4}.npz", vectors.subset([row]))
+    for person, name in enumerate(["Anna", "Bo"]):
+        ok("enroll system.h5", name, f"p{person}-0.npz p{person}-1.npz gallery.h5")
+    return vectors
+
+
+def test_answers_and_exit_statuses(people):
+    spkrec.save_vectors("brief.npz", spkrec.Vectors(["brief"], people.values[:1], [0.2]))
+    verify = "verify system.h5 gallery.h5 Anna"
+    for audio, status in {"p0-2.npz": 0, "p2-0.npz": 3, "p0-2.npz p2-0.npz": 3, "brief.npz": 4, "system.h5": 1}.items():
+        assert run(verify, audio).exit_code == status
+    answers = json.loads(ok("identify --json system.h5 gallery.h5 p1-3.npz p2-0.npz brief.npz").stdout)
+    assert [answer["name"] for answer in answers] == ["Bo", None, None]
+    assert answers[2]["llr"] is None and "too little speech" in answers[2]["reason"]
+    assert "the same speaker (log" in ok("compare system.h5 p3-0.npz p3-1.npz").stdout
+    refused("verify system.h5 gallery.h5 anna p0-2.npz", naming=["anna is not Anna"])
+
+
+@pytest.mark.parametrize("size", [1, 100])
+def test_the_false_alarm_rate_is_for_the_whole_query(size, simulated_system):
+    voices, accepted = Voices(seed=size), []
+    for _ in range(300 // size if size == 1 else 3):
+        gallery, (known, _) = spkrec.Gallery(simulated_system), voices.draw(size, 3)
+        for person in range(size):
+            gallery.enroll(f"p{person}", known.subset(range(3 * person, 3 * person + 3)), force=True)
+        strangers, _ = voices.draw(5 * size, 1)
+        accepted += [gallery.identify(query, 0.05).accept for query in simulated_system.queries(strangers)]
+    assert 0.05 / 3 < np.mean(accepted) < 0.05 * 2
+
+
+def test_enrolling_adds_counts_a_repeat_once_and_refuses_somebody_else(people):
+    assert "with 3 recordings" in ok("enroll system.h5 Anna p0-1.npz p0-2.npz p0-2.npz gallery.h5").stdout
+    refused("enroll system.h5 Anna p0-3.npz p1-2.npz gallery.h5", naming=["u6", "--force"])
+    refused("enroll system.h5 Carl p1-0.npz gallery.h5", naming=["'Bo'"])
+    assert "with 4 recordings" in ok("enroll --force system.h5 Anna p1-2.npz gallery.h5").stdout
+    refused("enroll --force system.h5 Anna p0-3.npz p5-0.npz", naming=["p5-0.npz", "overwritten"])
+
+
+def test_a_gallery_is_private_bound_to_its_system_and_can_forget(people):
+    assert stat.S_IMODE(Path("gallery.h5").stat().st_mode) == 0o600
+    spkrec.build_system(*Voices(seed=9).draw(12, 4)).save("other.h5")
+    refused("identify other.h5 gallery.h5 p0-2.npz", naming=["another system"])
+    traces = [b"Anna", people.values[0].tobytes()[:16]]
+    assert all(trace in Path("gallery.h5").read_bytes() for trace in traces)
+    refused("forget Anna Nobody gallery.h5", naming=["'Nobody'"])
+    ok("forget Anna gallery.h5")
+    assert not any(trace in path.read_bytes() for trace in traces for path in Path().glob("*gallery*"))
+    ok("forget Bo gallery.h5")
+    assert "nobody is enrolled" in ok("identify system.h5 gallery.h5 p0-2.npz").stdout
+
+
+def test_names_are_any_text(people):
+    for person, name in enumerate(["Zoe\N{COMBINING DIAERESIS} O'Neil", "a/b\n\x1b[2J"], 2):
+        ok("enroll system.h5", Path(name), f"p{person}-0.npz p{person}-1.npz gallery.h5")
+    ok("verify system.h5 gallery.h5", Path("Zoë O'Neil"), "p2-2.npz")
+    assert json.loads(ok("identify --json system.h5 gallery.h5 p3-2.npz").stdout)[0]["name"] == "a/b\n\x1b[2J"
+    listed = ok("info gallery.h5").stdout
+    assert "people: 4" in listed and "Zoë O'Neil: 2 recordings" in listed and "a/b\\n\\x1b[2J" in listed
+
+
+def test_enrolments_at_once_lose_nothing(people):
+    commands = [["spkrec", "enroll", "system.h5", f"n{k}", f"p{k}-0.npz", "gallery.h5"] for k in range(2, 6)]
+    assert [process.wait() for process in list(map(subprocess.Popen, commands))] == [0] * 4
+    system = spkrec.System.load("system.h5")
+    stale = spkrec.Gallery.load(system, "gallery.h5")
+    assert len(stale) == 6
+    ok("forget n2 gallery.h5")
+    with pytest.raises(spkrec.SpkrecError, match="would be lost"):
+        stale.save("gallery.h5")
+
+
+def test_threads_share_a_gallery(simulated_system):
+    gallery, (vectors, _) = spkrec.Gallery(simulated_system), Voices(seed=4, noise=0.3).draw(40, 3, 6)
+
+    def visit(person):
+        gallery.enroll(f"p{person}", vectors.subset([3 * person, 3 * person + 1]), force=True)
+        return gallery.identify(vectors.subset([3 * person + 2])).name
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(visit, range(40))) == [f"p{person}" for person in range(40)]

@@ -1,0 +1,209 @@
+"""Pretrained networks: tiny stand-ins that need no download, and the real ones where the test data has them."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import huggingface_hub
+import kaldi_native_fbank
+import numpy as np
+import onnx
+import pytest
+import soundfile
+from onnx import helper
+from support import ok, refused, shell, stored, voice, write_recordings
+
+import spkrec
+from spkrec.arrays import unit_length
+from spkrec.frontend.filter_bank import FilterBank
+from spkrec.io import pretrained
+from spkrec.neural.embeddings import FAMILIES
+from spkrec.neural.speech import find_speech, pieces, with_margins
+
+
+def write_network(path, names=("x", "embedding"), shape=("N", "T", 80), **metadata):
+    """Its vector is each bin's highest value."""
+    source, result = (
+        helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, s)
+        for n, s in zip(names, (shape, ("N", 80)), strict=True)
+    )
+    graph = helper.make_graph(
+        [helper.make_node("ReduceMax", names[:1], names[1:], axes=[1], keepdims=0)], "g", [source], [result]
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
+    helper.set_model_props(model, metadata)
+    onnx.save(model, path)
+
+
+def oracle(samples, family):
+    options = kaldi_native_fbank.FbankOptions()
+    options.frame_opts.dither, options.mel_opts.num_bins = 0, 80
+    options.frame_opts.window_type = {"3d-speaker": "povey", "wespeaker": "hamming"}[family]
+    bank = kaldi_native_fbank.OnlineFbank(options)
+    bank.accept_waveform(16000, samples * (32768 if family == "wespeaker" else 1))
+    return np.array([bank.get_frame(k) for k in range(bank.num_frames_ready)])
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_filter_bank_is_kaldis(family):
+    samples = np.concatenate([voice(rate=16000), np.zeros(900), 1e-4 * voice(1)]).astype(np.float32)
+    np.testing.assert_allclose(FilterBank(16000, 80, *FAMILIES[family])(samples), oracle(samples, family), atol=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("family", "options", "settings"),
+    [
+        ("3d-speaker", "", {"framework": "3d-speaker"}),
+        ("wespeaker", "", {"names": ("feats", "embs")}),
+        ("wespeaker", "--family wespeaker", {}),
+    ],
+)
+def test_each_family_gets_its_own_front_end(family, options, settings):
+    write_network("net.onnx", **settings)
+    soundfile.write("a.wav", voice(rate=16000), 16000, "FLOAT")
+    ok("extract-embeddings --no-vad", options, "net.onnx a.wav out.npz")
+    expected = oracle(soundfile.read("a.wav", dtype="float32")[0], family)
+    np.testing.assert_allclose(
+        np.load("out.npz")["vectors"][0], (expected - expected.mean(axis=0)).max(axis=0), atol=2e-3
+    )
+    assert np.load("out.npz")["durations"] == [1]
+
+
+def test_a_model_that_is_not_understood_is_refused():
+    soundfile.write("a.wav", voice(), 8000)
+    write_network("plain.onnx")
+    write_network("nemo.onnx", framework="nemo")
+    write_network("text.onnx", shape=("N", "T", "D"))
+    for name, cause in {
+        "plain.onnx": "--family",
+        "nemo.onnx": "nemo",
+        "text.onnx": "not a speaker model",
+        "a.wav": "ONNX",
+        "camplus": "campplus",
+    }.items():
+        refused("extract-embeddings --no-vad", name, "a.wav out.h5", naming=[name, cause])
+
+
+def test_it_is_a_stage_like_the_others(monkeypatch):
+    write_recordings(Path("audio"), range(3), 3)
+    soundfile.write("audio/speaker 0/quiet.wav", np.zeros(8000), 8000)
+    monkeypatch.setenv("SPKREC_MODELS", ".")
+    write_network("mine.onnx", framework="wespeaker")
+    command = "--reuse extract-embeddings --no-vad mine audio"
+    assert "from 8000 Hz to 16000 Hz" in ok(command, "whole.h5").stderr
+    assert "up to date" in ok(command, "whole.h5").stderr and "quiet.wav: silence" in ok("info whole.h5").stdout
+    for job in ("1/2", "2/2"):
+        ok(command, "--job", job, "shards")
+    for name in ("vectors", "durations", "ids"):
+        np.testing.assert_array_equal(stored("shards", name), stored("whole.h5", name))
+    write_network("mine.onnx", framework="3d-speaker")
+    assert "up to date" not in ok(command, "whole.h5").stderr
+    refused("copy whole.h5 shards out.h5", naming=["another neural extractor"])
+
+
+def test_downloads_are_pinned_and_jobs_never_download(monkeypatch):
+    write_network("net.onnx")
+    calls = []
+
+    def download(repository, file, revision, local_files_only=False):
+        if local_files_only or repository == "gone":
+            raise FileNotFoundError
+        calls.append(revision)
+        return "net.onnx"
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.delenv("SPKREC_MODELS", raising=False)
+    assert all(len(model.revision) == 40 or len(model.sha256) == 64 for model in pretrained.PUBLISHED.values())
+    with pytest.raises(spkrec.SpkrecError, match=r"never downloads.*resolve/0743f3.*campplus.onnx.*SPKREC_MODELS"):
+        pretrained.find_model("campplus", is_job=True)
+    with pytest.raises(spkrec.SpkrecError, match="SHA-256 differs"):
+        pretrained.find_model("resnet34")
+    digest = hashlib.sha256(Path("net.onnx").read_bytes()).hexdigest()
+    monkeypatch.setattr(
+        pretrained, "PUBLISHED", {name: pretrained.Published(name, "f", "r", digest) for name in ("ok", "gone")}
+    )
+    assert pretrained.find_model("ok") == Path("net.onnx") and calls == ["main", "r"]
+    with pytest.raises(spkrec.SpkrecError, match="cannot be downloaded"):
+        pretrained.find_model("gone")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_pieces_lose_no_sample(seed):
+    random = np.random.default_rng(seed)
+    blocks = [random.random(size, np.float32) for size in random.integers(0, 90, 6)]
+    found = list(pieces(blocks, 40))
+    np.testing.assert_array_equal(np.concatenate(found), np.concatenate(blocks))
+    assert all(20 <= len(piece) <= 60 for piece in found)
+
+
+def test_quiet_is_kept_around_speech_but_music_is_not():
+    music, quiet, speech = (
+        np.full((count, 2), values) for count, values in ((200, (0.02, 0)), (15, (0, -50)), (60, (0.99, 0)))
+    )
+    music[50:53, 0] = 0.8  # a false alarm
+    probabilities, decibels = np.vstack([music, quiet, speech, *[quiet] * 4]).T
+    is_speech = find_speech(probabilities, decibels)
+    assert np.flatnonzero(is_speech).tolist() == list(range(215, 275))
+    assert np.flatnonzero(with_margins(is_speech, decibels)).tolist() == list(range(200, 306))
+
+
+@pytest.fixture
+def children(real_models, real_data):
+    """The first test utterances of speechocean762 that the reference vectors cover."""
+    reference, root = np.load(real_data / "domains/children.npz"), real_data / "corpora/speechocean762"
+    paths = dict(map(str.split, (root / "test/wav.scp").read_text().splitlines()))
+    rows = [row for row, name in enumerate(reference["ids"]) if name in paths][::60]
+    Path("wav.scp").write_text("".join(f"{name} {root / paths[name]}\n" for name in reference["ids"][rows]))
+    return unit_length(reference["vectors"][rows])
+
+
+def test_campplus_gives_its_makers_vectors(children):
+    ok("extract-embeddings --no-vad campplus wav.scp out.h5")
+    assert np.vecdot(unit_length(stored("out.h5", "vectors")), children).min() >= 0.999
+
+
+def test_hold_music_is_cut_out_and_is_nobody(children, real_data):
+    pieces_of_music = [soundfile.read(path)[0] for path in sorted((real_data / "corpora/music").iterdir())]
+    Path("audio").mkdir()
+    for k, line in enumerate(Path("wav.scp").read_text().splitlines()):
+        music = pieces_of_music[k % 5][k * 16000 :]
+        soundfile.write(
+            f"audio/held{k:02}.wav", np.append(music[: 6 * 16000], soundfile.read(line.split()[1])[0]), 16000
+        )
+        soundfile.write(f"audio/music{k:02}.wav", music[: 10 * 16000], 16000)
+    vectors = spkrec.extract_embeddings("campplus", "audio")
+    assert all(name.startswith("held") for name in vectors.ids) and len(vectors) >= len(children) - 1
+    assert np.median(np.vecdot(unit_length(vectors.values), children[[int(name[4:6]) for name in vectors.ids]])) > 0.98
+    ok("extract-mfcc --speech-detector audio feats.h5")
+    assert all(name.startswith("held") for name in stored("feats.h5", "ids"))
+
+
+@pytest.mark.slow
+def test_from_a_folder_of_readers_to_names(real_models, real_data, monkeypatch):
+    ok("make-data --speaker-level 2", real_data / "corpora/librispeech", "all")
+    ok("split-data all first second")
+    ok("build-system first system.h5")
+    ok("extract-embeddings campplus second second.h5")
+    system, vectors = spkrec.System.load("system.h5"), spkrec.load_vectors("second.h5")
+    chapters = {}
+    for row, name in enumerate(vectors.ids):
+        chapters.setdefault(name.rpartition("/")[0], []).append(row)
+    enrolled = dict(list({c.split("/")[0]: c for c, rows in chapters.items() if 3 <= len(rows) < 12}.items())[:20])
+    gallery, right, strangers = spkrec.Gallery(system), [], []
+    for reader, chapter in enrolled.items():
+        gallery.enroll(reader, vectors.subset(chapters[chapter][:3]))
+    for query in system.queries(vectors):
+        reader, name = query.name.split("/")[0], gallery.identify(query).name
+        if not query.name.startswith(f"{enrolled.get(reader)}/"):
+            right.append(name == reader) if reader in enrolled else strangers.append(name is not None)
+    assert np.mean(right) >= 0.9 and np.mean(strangers) <= 0.03
+
+    # The file alone gives the same answers, from a path or from samples.
+    gallery.save("gallery.h5")
+    path = Path("second/wav.scp").read_text().split()[1]
+    monkeypatch.delenv("SPKREC_MODELS")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    (answer,) = json.loads(shell("spkrec", "identify", "--json", "system.h5", "gallery.h5", path).stdout)
+    for audio in (vectors.subset([0]), soundfile.read(path), soundfile.read(path, dtype="int16")):
+        assert gallery.identify(audio).llr == pytest.approx(answer["llr"], abs=0.05)
+    assert gallery.identify((np.zeros(32000), 16000)).llr is None

@@ -1,0 +1,171 @@
+"""Building a system, on simulated speakers whose truth is known."""
+
+import json
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from sklearn.cluster import AgglomerativeClustering
+from sklearn.metrics import adjusted_rand_score
+from support import Voices, metrics, ok, refused, score_column
+
+import spkrec
+from spkrec.arrays import unit_length
+from spkrec.backend.scoring import Scorer
+from spkrec.evaluation.metrics import Detection
+from spkrec.system import clustering
+from spkrec.system.thresholds import Strangers, Thresholds
+
+
+def detections(system, vectors, speakers):
+    """Of the system and of the plain cosine."""
+    apart, unit = ~np.tri(len(speakers), dtype=bool), unit_length(vectors.values)
+    is_target = (speakers[:, None] == speakers)[apart]
+    return (Detection(scores[apart], is_target) for scores in (system.table(vectors, vectors).matrix(), unit @ unit.T))
+
+
+@pytest.mark.parametrize("labelled", [480, 96, 0], ids=["all", "some", "none"])
+def test_it_beats_the_cosine_and_is_calibrated(labelled):
+    voices = Voices(noise=0.6)
+    vectors, speakers = voices.draw(60, 8)
+    system = spkrec.build_system(vectors, dict(zip(vectors.ids[:labelled], speakers, strict=False)) or None)
+    ours, cosine = detections(system, *voices.draw(100, 6))
+    assert ours.eer < 0.7 * cosine.eer and ours.cllr - ours.min_cllr < 0.04
+    assert system.findings["labelled_speakers"] + system.findings["clusters"] == pytest.approx(60, abs=8)
+
+
+def test_the_rates_that_it_promises_are_those_on_new_speakers(simulated_system):
+    ours, cosine = detections(simulated_system, *Voices(seed=5).draw(150, 6))
+    assert simulated_system.findings["held_out_eer"] == pytest.approx(ours.eer, rel=0.35)
+    assert simulated_system.findings["cosine_eer"] == pytest.approx(cosine.eer, rel=0.35)
+
+
+def test_scores_are_calibrated_for_seconds_and_for_the_number_of_utterances(simulated_system):
+    voices, table = Voices(seed=6), simulated_system.table
+    for seconds in (1.2, 6):
+        ours, _ = detections(simulated_system, *voices.draw(120, 5, seconds))
+        assert ours.cllr - ours.min_cllr < 0.05
+    vectors, _ = voices.draw(300, 5)
+    scores = table(vectors, vectors.subset(np.arange(4, 1500, 5)), list(np.arange(1500).reshape(-1, 5)[:, :4])).matrix()
+    several = Detection(scores.ravel(), np.eye(300, dtype=bool).ravel())
+    assert several.cllr - several.min_cllr < 0.02 and several.eer < simulated_system.findings["held_out_eer"] / 2
+
+
+def test_the_fast_score_is_the_weighted_sum_of_its_features():
+    voices = Voices()
+    old = spkrec.train(*voices.draw(50, 5), shrink=0.3)
+    fusion = spkrec.build_system(*voices.draw(20, 5), start=old).fusion
+    vectors, _ = voices.draw(4, 3)
+    first, second = np.indices((12, 12)).reshape(2, -1)
+    features = fusion.describe.features(fusion.describe(vectors.values, vectors.durations), first, second)
+    expected = (features @ fusion.weights[:-1] + fusion.weights[-1]).reshape(12, 12)
+    found = fusion.table(fusion.enrol(vectors.values, vectors.durations), vectors.values, vectors.durations).matrix()
+    np.testing.assert_allclose([found, found.T], [expected] * 2, atol=1e-8)
+    plda = Scorer(fusion.describe.old_model).table(vectors.values, vectors.values).matrix().ravel()
+    assert np.ptp(features[:, 4] - plda) < 1e-6 and fusion.weights[4] > 0
+
+
+def test_dimensions_of_very_different_scales_weaken_the_cosine_prior():
+    voices = Voices()
+    voices.scales = np.geomspace(0.03, 1, 48)
+    ours, cosine = detections(spkrec.build_system(*voices.draw(80, 8)), *voices.draw(100, 6))
+    assert ours.eer < 0.5 * cosine.eer
+
+
+def test_strangers_give_a_threshold_but_no_calibration():
+    voices = Voices()
+    spkrec.save_vectors("strangers.npz", voices.draw(200, 1)[0])
+    said = " ".join(ok("build-system strangers.npz system.h5").stdout.split())
+    assert "Nobody seems to speak twice" in said and "uncalibrated" in said
+    system, (others, _) = spkrec.System.load("system.h5"), voices.draw(1200, 1)
+    decisions = [system.compare(others.subset([k]), others.subset([k + 1]), 0.05) for k in range(1199)]
+    assert 0.025 < np.mean([d.accept for d in decisions]) < 0.08 and not decisions[0].calibrated
+    assert len(set(spkrec.cluster("strangers.npz").values())) == 200
+
+
+@pytest.mark.parametrize(
+    ("speakers", "utterances", "labels", "cause"),
+    [
+        (4, 9, "true", "6 speakers"),
+        (3, 20, None, "3 people"),
+        (8, 1, None, "20 different"),
+        (20, 6, "shuffled", "no more alike"),
+    ],
+)
+def test_data_that_supports_nothing_is_refused(speakers, utterances, labels, cause):
+    vectors, truth = Voices(noise=0.3).draw(speakers, utterances)
+    with pytest.raises(spkrec.SpkrecError, match=cause):
+        spkrec.build_system(
+            vectors, {"true": truth, "shuffled": np.random.default_rng(0).permutation(truth), None: None}[labels]
+        )
+
+
+def test_the_command(vector_files):
+    Path("labels").write_text(Path("ind.utt2spk").read_text().replace(" ind000", " <b>x", 3))
+    printed = ok("build-system --report page.html --start plda.h5 --utt2spk labels ind.npz system.h5").stdout
+    assert "plain cosine" in " ".join(printed.split()) and "<b>x" not in Path("page.html").read_text()
+    ok("build-system --num-threads 3 --start plda.h5 --utt2spk labels ind.npz again.h5")
+    np.testing.assert_allclose(
+        *(spkrec.System.load(name).fusion.weights for name in ("system.h5", "again.h5")), atol=1e-4
+    )
+    ok("score system.h5 eval.npz eval.npz trials out")
+    unadapted, ours = metrics("trials scores out")
+    assert ours["eer"] < unadapted["eer"] and ours["cllr"] < ours["min_cllr"] + 0.05
+    with h5py.File("system.h5") as file:
+        assert "ind0" not in json.dumps(dict(file.attrs), default=str)
+        assert all(not {30, 31, 180} & set(dataset.shape) for dataset in file.values())
+
+
+def test_an_i_vector_system_takes_audio_and_refuses_other_vectors(audio_files):
+    ok("build-system --extractor tvm.h5 data system.h5")
+    Path("tvm.h5").unlink()
+    first, second = (line.split(None, 1) for line in Path("data/wav.scp").read_text().splitlines()[:2])
+    Path("trials").write_text(f"{first[0]} {second[0]}\n")
+    ok("score system.h5 ivectors.h5 ivectors.h5 trials out")
+    (decision,) = json.loads(ok("compare --json system.h5", Path(first[1]), Path(second[1])).stdout)
+    assert decision["llr"] == pytest.approx(score_column("out")[0], abs=0.01)
+    ok("train-tvm --ivector-dim 5 --seed 1 ubm.h5 stats.h5 other.h5")
+    ok("extract-ivectors other.h5 stats.h5 others.h5")
+    refused("score system.h5 others.h5 others.h5 trials out", naming=["another i-vector extractor"])
+
+
+def test_thresholds_match_a_known_tail_and_are_cautious_beyond_it():
+    scores = np.random.default_rng(0).normal(size=300_000)
+    thresholds = Thresholds.fit([Strangers(1, scores, np.full(len(scores), np.nan))], 1000, 0)
+    at = lambda rate: thresholds.at(rate, np.array([3]), np.array([np.nan]))[0]  # noqa: E731
+    assert at(0.01) == pytest.approx(2.326, abs=0.03) and 4.753 < at(1e-6) < 6
+
+
+def test_linkage_in_rounds_matches_scikit_learn():
+    points = unit_length(Voices().draw(30, 10)[0].values)
+    expected = AgglomerativeClustering(None, metric="cosine", linkage="average", distance_threshold=0.6).fit_predict(
+        points
+    )
+    assert adjusted_rand_score(expected, clustering.average_linkage(points, 0.4)) == 1
+
+
+@pytest.mark.parametrize("most", [5000, 400])
+def test_clusters_are_the_speakers(most, monkeypatch):
+    monkeypatch.setattr(clustering, "MAX_VECTORS", most)
+    vectors, speakers = Voices(noise=0.4).draw(50, 16)
+    spkrec.save_vectors("v.npz", vectors)
+    ok("cluster v.npz utt2spk")
+    found = dict(map(str.split, Path("utt2spk").read_text().splitlines()))
+    assert adjusted_rand_score(speakers, [found[name] for name in vectors.ids]) > 0.9
+
+
+def test_the_audit_finds_each_kind_of_wrong_label():
+    vectors, speakers = Voices(noise=0.4).draw(40, 12)
+    labels = [f"s{speaker}" for speaker in speakers]
+    assert spkrec.audit_labels(vectors, labels) == []
+    labels[0], labels[12:18], labels[24:36] = "s39", ["twin"] * 6, ["s3"] * 12
+    found = [
+        {key: value for key, value in f.items() if key not in ("strength", "utterances")}
+        for f in spkrec.audit_labels(vectors, labels)
+    ]
+    assert found == [
+        {"kind": "mislabelled", "utterance": vectors.ids[0], "speaker": "s39", "sounds_like": "s0"},
+        {"kind": "one person", "speakers": ["s1", "twin"]},
+        {"kind": "two people", "speaker": "s3"},
+    ]
