@@ -1,14 +1,28 @@
-"""The documented commands run. As a script, this writes the command reference."""
+"""The documented commands run. As a script, this writes the two references."""
 
+import inspect
 import re
+import shutil
 import sys
+import textwrap
 from pathlib import Path
 
 import click
+import numpy as np
 import pytest
-from support import ROOT, Domain, metrics, shell, write_recordings, write_set
+import soundfile
+from support import ROOT, Domain, metrics, shell, stored, write_recordings, write_set
 
+import spkrec as package
 from spkrec.cli.main import spkrec
+
+METHODS = {
+    "System": "load save compare",
+    "Gallery": "load editing save enroll verify identify forget names",
+    "Vectors": "subset",
+    "Model": "load save",
+    "Evaluation": "text save",
+}
 
 
 def commands(context):
@@ -27,6 +41,29 @@ def reference():
     return "\n".join(["# Commands\n\nThis page is generated from `--help`.\n", *sections])
 
 
+def described(name, thing, level):
+    """A heading, the signature without its types, and the docstring."""
+    signature = ""
+    if inspect.isfunction(thing) or inspect.ismethod(thing) or name in ("Gallery", "Vectors"):
+        found = inspect.signature(thing)
+        bare = [p.replace(annotation=p.empty) for p in found.parameters.values() if p.name not in ("self", "job")]
+        shown = found.replace(parameters=bare[: 3 if name == "Vectors" else None], return_annotation=found.empty)
+        signature = textwrap.indent(textwrap.fill(f"{name}{shown}", 112, subsequent_indent="    "), "    ") + "\n\n"
+    return f"{'#' * level} {name}\n\n{signature}{inspect.getdoc(thing)}\n"
+
+
+def api_reference():
+    sections = [
+        "# Python\n\nThis page is generated from the docstrings. Each name is in `spkrec`. A path may be a string.\n"
+    ]
+    for name in package.__all__:
+        sections.append(described(name, thing := getattr(package, name), 2))
+        sections += [
+            described(f"{name}.{method}", getattr(thing, method), 3) for method in METHODS.get(name, "").split()
+        ]
+    return "\n".join(sections)
+
+
 def follow(page):
     blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.MULTILINE | re.DOTALL)
     assert blocks
@@ -37,6 +74,7 @@ def follow(page):
 
 def test_the_reference_is_current():
     assert (ROOT / "docs/commands.md").read_text() == reference(), "run: python tests/test_docs.py"
+    assert (ROOT / "docs/python.md").read_text() == api_reference(), "run: python tests/test_docs.py"
 
 
 def test_every_example_uses_real_options():
@@ -59,9 +97,26 @@ def test_from_recordings():
     for name, speakers in {"old": range(20), "new": range(20, 28), "eval": range(30, 38)}.items():
         write_recordings(Path("recordings", name), speakers, 6)
     follow("own-recordings.md")
-    assert all(system["eer"] < 0.4 for system in metrics("trials scores.adapted exp/mine/scores/adapted.h5"))
+    assert metrics("trials scores.adapted")[0]["eer"] < 0.4
+    np.testing.assert_allclose(
+        np.loadtxt("scores.adapted", usecols=2), stored("exp/mine/scores/adapted.h5", "scores"), atol=1e-3
+    )
 
 
+@pytest.mark.slow
+def test_decisions_and_telephone_copies(real_models, real_data):
+    *readers, anna = [
+        path for path in sorted(real_data.glob("corpora/librispeech/*/*")) if len(list(path.iterdir())) > 1
+    ][:9]
+    for reader in readers:
+        shutil.copytree(reader, Path("recordings", reader.name))
+    for name, path in zip(("anna1", "anna2", "call"), sorted(anna.glob("*/*"))[::5], strict=True):
+        soundfile.write(f"{name}.wav", *soundfile.read(path))
+    assert follow("decisions.md")[3].split()[-1] == "Anna"
+    assert "192 utterances" in follow("data.md")[0]
+
+
+@pytest.mark.slow
 def test_from_embeddings():
     old, new = Domain(16, 1), Domain(16, 2)
     for name, domain in {"old": old, "new": new, "dev": new, "eval": new}.items():
@@ -91,3 +146,4 @@ def test_jobs_by_hand(audio_files):
 
 if __name__ == "__main__":
     (ROOT / "docs/commands.md").write_text(reference())
+    (ROOT / "docs/python.md").write_text(api_reference())

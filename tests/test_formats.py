@@ -7,18 +7,21 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from support import ROOT, ok, refused, score_column, stored
+import soundfile
+from support import ROOT, ok, refused, score_column, stored, voice
 
 from spkrec.store.archive import FORMAT_VERSION, KINDS
 
 
-@pytest.fixture(params=[1], autouse=True)
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1), autouse=True)
 def released(request):
     shutil.copytree(ROOT / f"tests/formats/v{request.param}", ".", dirs_exist_ok=True)
+    return request.param
 
 
-def test_every_kind_opens():
-    assert {ok("info", path).stdout.split()[1] for path in Path().rglob("*.h5")} == set(KINDS)
+def test_every_kind_opens(released):
+    kinds = set(KINDS) - ({"system", "gallery"} if released == 1 else set())
+    assert {ok("info", path).stdout.split()[1] for path in Path().rglob("*.h5")} == kinds
 
 
 def test_each_stage_gives_what_it_gave():
@@ -34,6 +37,22 @@ def test_each_stage_gives_what_it_gave():
     np.testing.assert_allclose(score_column("new-llr"), score_column("llr"), atol=1e-6)
     ok("plot-sweep sweep.h5 figures")
     assert Path("figures/figure3.tsv").read_text() == Path("figure3.tsv").read_text()
+
+
+@pytest.mark.parametrize("released", [2], indirect=True)
+def test_a_system_and_its_gallery_give_the_answer_that_they_gave():
+    soundfile.write("query.wav", voice(0, 9), 8000)
+    (found,), (expected,) = (
+        json.loads(ok("identify --json system.h5 gallery.h5 query.wav").stdout),
+        json.loads(Path("answer.json").read_text()),
+    )
+    assert found == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("released", [1], indirect=True)
+def test_an_extractor_without_its_front_end_asks_for_features(audio_files):
+    shutil.copy(ROOT / "tests/formats/v1/tvm.h5", "old.h5")
+    refused("extract-ivectors old.h5 data out.h5", naming=["format 1", "extract-mfcc"])
 
 
 def test_a_stored_ubm_takes_new_features_of_the_same_front_end(audio_files):

@@ -1,10 +1,12 @@
 """A recipe that is killed, or rerun with other settings, ends where an undisturbed one does."""
 
 import random
+import re
 import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 from support import ROOT, shell, stored, write_experiment
 
 # Stands in for the runner. The first time it meets a stage, it kills the jobs at a random point of their work:
@@ -38,6 +40,7 @@ def recipe(*arguments, check=True):
     return shell("spkrec", "recipe", "challenge", "--nj", 2, "--stop-stage", 4, *arguments, check=check)
 
 
+@pytest.mark.slow
 def test_killed_at_random_in_every_stage():
     arguments = write_experiment(Path("data"))
     recipe(*arguments, "calm")
@@ -50,16 +53,17 @@ def test_killed_at_random_in_every_stage():
     )
     Path("killer").chmod(0o755)
 
-    kills = 0
-    while (done := recipe("--cmd", "./killer", *arguments, "stormy", check=False)).returncode:
+    kills, stage = 0, 0
+    while (done := recipe("--cmd", "./killer", "--stage", stage, *arguments, "stormy", check=False)).returncode:
         assert "killed by signal 9" in done.stderr, done.stderr
-        kills += 1
+        kills, stage = kills + 1, re.findall(r"^Stage (\d)", done.stderr, re.MULTILINE)[-1]
     assert kills == len(list(Path("killed").iterdir())) >= 12
     for system in ("unadapted", "adapted"):
         np.testing.assert_array_equal(*(stored(f"{exp}/scores/{system}.h5", "scores") for exp in ("stormy", "calm")))
     assert not [*Path("stormy").rglob("*.partial"), *Path("stormy").rglob("*.work")]
 
 
+@pytest.mark.slow
 def test_a_rerun_redoes_exactly_what_is_stale():
     def redone(*options):
         before = {path: path.stat().st_mtime_ns for path in Path("exp").rglob("*.h5")}

@@ -103,7 +103,7 @@ def test_an_interrupt_stops_the_recipes_jobs(send):
 
 def test_jobs_really_run_side_by_side():
     needs(os.cpu_count() > 1, "needs two cores")
-    meet = "touch JOB.here; for _ in {1..600}; do [[ -e 1.here && -e 2.here ]] && exit; sleep 0.1; done; exit 1"
+    meet = "touch JOB.here; for _ in {1..200}; do [[ -e 1.here && -e 2.here ]] && exit; sleep 0.1; done; exit 1"
     shell("env", "-u", "OMP_NUM_THREADS", RUN, "JOB=1:2", "JOB.log", "bash", "-c", meet)
     assert Path("2.here").exists()
 

@@ -28,7 +28,7 @@ cd "$exp"
 
 # Each measured piece of work is a function, which a fresh shell runs. So all that follows is exported.
 set -a
-export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 LC_ALL=C.UTF-8
+export python recipes OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 LC_ALL=C.UTF-8
 conf=$root/conf/benchmark
 num_gauss=$((2048 / divide)) rank=$((600 / divide)) small_gauss=$((256 / divide + 8 * (divide > 1)))
 small_rank=$((100 / divide + 8 * (divide > 1)))

@@ -37,7 +37,8 @@ drop_shards() {
   done
 }
 
-# launch N NAME COMMAND...: run N jobs and wait. A signal ends the recipe, and so does a failure unless $may_fail is set.
+# launch N NAME COMMAND...: run N jobs and wait. A signal or a failure ends the recipe.
+# If $may_refuse is set, a job that refuses its data, and was not killed, only makes this return 1.
 launch() {
   local range=JOB=1:$1 log=$exp/log/$2.JOB.log runner ours=true status=0
   shift 2
@@ -70,7 +71,7 @@ launch() {
   trap - INT TERM HUP
   if ((status)); then
     $ours || "$python" "$recipes/utils/jobs.py" "$range" "$log" || true
-    if [[ $may_fail && $status == 1 ]]; then return 1; fi
+    if [[ $may_refuse ]] && grep -Eqs '^# .*(\(code 1\)|status 1$)' "${log//JOB/1}"; then return 1; fi
     exit "$status"
   fi
 }

@@ -13,7 +13,7 @@ adapt_plda() {
 
 # build_system ARGUMENT...: a set that is too small for a calibrated system still serves the paper's experiments.
 build_system() {
-  if may_fail=true single build-system build-system "$@" "$models/system.h5"; then
+  if may_refuse=true single build-system build-system "$@" "$models/system.h5"; then
     score system
   else
     rm -f "$models/system.h5" "$scores/system.h5"

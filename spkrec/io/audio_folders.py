@@ -36,19 +36,24 @@ def find_audio(folder: Path) -> list[Path]:
 
 
 def read_audio_folder(
-    folder: Path, speaker_level: int | None = None, channel: int | None = None, both_channels: bool = False
+    folder: Path,
+    speaker_level: int | None = None,
+    channel: int | None = None,
+    both_channels: bool = False,
+    all_labelled: bool = True,
 ) -> DataDirectory:
     """The folders at `speaker_level` are the speakers, and the folders inside those are their sessions.
 
     By default the level is 1, or 0 for a flat folder, which has no labels. An id is the file's path, as in VoxCeleb's
-    trial lists, but with the speaker first, as Kaldi needs.
+    trial lists, but with the speaker first, as Kaldi needs. Without `all_labelled`, a file may have no speaker.
     """
     paths = find_audio(folder)
-    level = int(any(len(path.parts) > 1 for path in paths)) if speaker_level is None else speaker_level
+    speaker_level = int(any(len(path.parts) > 1 for path in paths)) if speaker_level is None else speaker_level
     utterances: dict[str, Utterance] = {}
     labels, folders = Labels(path=folder), dict[str, str]()
     for path in paths:
         parts, source = path.parts, str(folder.absolute() / path)
+        level = speaker_level if all_labelled or len(parts) > speaker_level else 0
         if len(parts) <= level:
             raise SpkrecError(
                 f"{source} is in no speaker's folder. Move it into a subfolder named for its speaker, or run "

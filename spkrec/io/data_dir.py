@@ -55,7 +55,7 @@ def read_data(path: Path, channel: int = -1, with_labels: bool = True) -> DataDi
     """
     own_channel = None if channel < 0 else channel
     if path.is_dir() and not (path / "wav.scp").exists():
-        return read_audio_folder(path, None if with_labels else 0, own_channel)
+        return read_audio_folder(path, None if with_labels else 0, own_channel, all_labelled=False)
     if is_audio_file(path) and not path.is_dir():
         return DataDirectory(path, [Utterance(as_id(path.name), str(path), own_channel)])
     wav_scp = path / "wav.scp" if path.is_dir() else path

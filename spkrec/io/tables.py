@@ -24,6 +24,8 @@ SEPARATORS = (";", ",", "\t", " ")  # where two read a file equally well, the ea
 SAMPLE_LINES = 200
 TITLE_LINES = 5  # how far down a header may stand
 
+csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_CHARS))  # a spreadsheet cell may hold many utterances
+
 given_columns: ContextVar[tuple[str, ...]] = ContextVar("given_columns", default=())
 
 
@@ -80,13 +82,12 @@ def split_lines(text: str, first_line: int, separator: str, ends_in_text: bool =
         if "#" in line:
             if not line.split(None, 1)[0].strip('#",;'):
                 continue
-            line = line if ends_in_text or separator != " " else re.sub(r"\s#\s.*", "", line)
+            line = line if ends_in_text else re.sub(r"\s#\s.*", "", line)
         if separator == " " and ends_in_text:
             cells = [_unquoted(cell.strip()) for cell in line.split(None, 1)]
         elif separator == "\t":  # tab-separated text has quotes that never close
             cells = [_unquoted(cell.strip()) for cell in line.split("\t")]
         else:
-            csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_CHARS))
             line = " ".join(line.split()) if separator == " " else line
             cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
         while cells and not cells[-1]:

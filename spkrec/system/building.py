@@ -15,8 +15,9 @@ from spkrec.errors import SpkrecError
 from spkrec.logs import quietly
 from spkrec.system.audit import same_people
 from spkrec.system.clustering import find_speakers, neighbourhoods
+from spkrec.system.held_out import TrainingSet
 from spkrec.system.space import Space
-from spkrec.system.training import Trained, TrainingSet, train, train_on_strangers
+from spkrec.system.training import Trained, train, train_on_strangers
 
 MIN_STRANGERS = 20
 MIN_CLUSTERED = 2 * MIN_SPEAKERS

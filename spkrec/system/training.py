@@ -1,18 +1,17 @@
 """Training a system's score. Whatever is learnt from scores is learnt on speakers that the space has not seen."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from spkrec.arrays import Array, unit_length
+from spkrec.arrays import Array
 from spkrec.backend import adaptation, tuning
 from spkrec.backend.model import Backend
 from spkrec.backend.recentering import recenter
 from spkrec.backend.speakers import UNLABELLED, Labelled
-from spkrec.backend.validation import FOLD_UTTERANCES, Fold, FoldEvaluator, Search, make_folds
+from spkrec.backend.validation import Fold, FoldEvaluator, Search, make_folds
 from spkrec.errors import SpkrecError
 from spkrec.evaluation.calibration import logistic_regression
 from spkrec.evaluation.metrics import Detection
@@ -20,41 +19,17 @@ from spkrec.logs import quietly
 from spkrec.resources import parallel_map
 from spkrec.system import fusion
 from spkrec.system.fusion import Describer, Fusion
+from spkrec.system.held_out import TrainingSet, count_pairs, enrolment_trials, halves
 from spkrec.system.space import WITHIN_PRIORS, Space
 from spkrec.system.thresholds import Strangers, Thresholds
 
 NUM_TRIALS = 30_000  # of each class, for the regression
-ENROLMENT_SIZES, ENROLMENTS_PER_SPEAKER = (2, 4, 8), 4
-HALVINGS = 3
-REACH = 0.5  # of the range of lengths that was seen
+ENROLMENT_SIZES = (2, 4, 8)
 # Penalties on the squared weights of features of unit variance. With few speakers, only the two cosines, and
 # an old domain's PLDA, are trusted.
 MAIN_PENALTY = 0.04  # divided by the speakers
 OTHER_PENALTY = 20  # divided by their square
 RECORDING_PENALTY = 0.5  # divided by the utterances, since each one shows how a recording's quality matters
-
-
-@dataclass(frozen=True)
-class TrainingSet:
-    data: Labelled  # the vectors as the extractor gave them
-    seconds: Array | None
-    is_excerpt: Array  # a short part of another utterance, which teaches what shortness does
-    is_guess: Array  # its label comes from clustering
-
-    @cached_property
-    def unit(self) -> Labelled:
-        return replace(self.data, vectors=unit_length(self.data.vectors).astype(np.float32))
-
-    @cached_property
-    def limits(self) -> Array:
-        qualities = fusion.recording_qualities(self.data.vectors, self.seconds)
-        low, usual, high = np.nan_to_num(np.quantile(qualities, [0.005, 0.5, 0.995], axis=0))
-        # An unusual channel gives a vector of unusual length, so there the trend is followed some way beyond the data.
-        reach = REACH * (high - low) * [0, 1]
-        return np.array([low - reach, usual, high + reach])
-
-    def seconds_of(self, rows: Array) -> Array | None:
-        return None if self.seconds is None else self.seconds[rows]
 
 
 class HeldOut(NamedTuple):
@@ -104,7 +79,7 @@ def train(training: TrainingSet, start: Backend | None = None, seed: int = 0) ->
     single = np.array([[1.0, 1, 0]])
     rows = [[1.0, 1, 0]]
     tests = [(Fusion(describe, weights, single), fold.rows) for fold, describe in zip(folds, describers, strict=True)]
-    for count, means, is_target, _ in _enrolment_trials(training, tests, ENROLMENT_SIZES, random):
+    for count, means, is_target, _ in enrolment_trials(training, tests, ENROLMENT_SIZES, random):
         if min(is_target.sum(), (~is_target).sum()) >= 20:
             rows.append([count, *_regress(means[:, None], is_target, np.array([MAIN_PENALTY / num_speakers]))])
     final = Fusion(fit(unit.speakers), weights, np.array(rows))
@@ -125,14 +100,14 @@ def train_on_strangers(training: TrainingSet, seed: int = 0) -> Trained:
         return Describer(Space.of_strangers(unit.vectors[speakers != UNLABELLED]), training.limits)
 
     raw = Fusion(fit(unit.speakers), weights, np.array([[1.0, 1, 0]]))
-    tests = [(replace(raw, describe=fit(rest)), rows) for rest, rows in _halves(unit, unit.speaker_numbers, random)]
-    ((_, scores, is_target, seconds),) = _enrolment_trials(training, tests, [1], random)
+    tests = [(replace(raw, describe=fit(rest)), rows) for rest, rows in halves(unit, unit.speaker_numbers, random)]
+    ((_, scores, is_target, seconds),) = enrolment_trials(training, tests, [1], random)
     scores, seconds = scores[~is_target], seconds[~is_target]
     if len(scores) < 20 or not scores.std() > 1e-9:
         raise SpkrecError("too few of these utterances differ, or come from different sessions. Give more people.")
     standard = np.append(weights[:-1], -scores.mean()) / scores.std()
     strangers = [Strangers(1, (scores - scores.mean()) / scores.std(), seconds)]
-    thresholds = Thresholds.fit(strangers, _count_pairs(unit, tests), 0)
+    thresholds = Thresholds.fit(strangers, count_pairs(unit, tests), 0)
     return Trained(replace(raw, weights=standard), thresholds, None, -np.inf)
 
 
@@ -229,24 +204,6 @@ def _regress(features: Array, is_target: Array, penalties: Array) -> Array:
     return np.append(weights, fitted.offset)
 
 
-def _halves(data: Labelled, candidates: Array, random: np.random.Generator) -> Iterator[tuple[Array, Array]]:
-    """Labels with half of the speakers hidden, and some rows of those. More pairs of speakers meet than in folds."""
-    for _ in range(HALVINGS):
-        for half in np.array_split(random.permutation(candidates), 2):
-            half = half[: FOLD_UTTERANCES // 4]
-            rows = [random.permutation(np.flatnonzero(data.speakers == speaker)) for speaker in half]
-            yield (
-                np.where(np.isin(data.speakers, half), UNLABELLED, data.speakers),
-                np.concatenate([own[: FOLD_UTTERANCES // len(half)] for own in rows]),
-            )
-
-
-def _count_pairs(data: Labelled, tests: Sequence[tuple[Fusion, Array]]) -> int:
-    """How many different pairs of speakers meet."""
-    groups = [np.unique(data.speakers[rows]).tolist() for _, rows in tests]
-    return len({(a, b) for group in groups for a in group for b in group if a < b})
-
-
 def _thresholds(
     training: TrainingSet,
     folds: Sequence[Fold],
@@ -263,46 +220,13 @@ def _thresholds(
     )
     tests = list(
         parallel_map(
-            lambda half: (replace(final, describe=fit(half[0])), half[1]), list(_halves(unit, candidates, random))
+            lambda half: (replace(final, describe=fit(half[0])), half[1]), list(halves(unit, candidates, random))
         )
     )
     counts = final.count_calibration[:, 0].astype(int).tolist()
     strangers = []
-    for count, scores, is_target, seconds in _enrolment_trials(training, tests, counts, random):
+    for count, scores, is_target, seconds in enrolment_trials(training, tests, counts, random):
         scale, offset = final.for_counts(np.array(count))
         if np.count_nonzero(~is_target) >= 200 or count == 1:
             strangers.append(Strangers(count, scale * scores[~is_target] + offset, seconds[~is_target]))
-    return Thresholds.fit(strangers, _count_pairs(unit, tests), 1)
-
-
-def _enrolment_trials(
-    training: TrainingSet, tests: Sequence[tuple[Fusion, Array]], counts: Sequence[int], random: np.random.Generator
-) -> Iterator[tuple[int, Array, Array, Array]]:
-    """For each number of enrolment utterances: held-out trials' mean scores, their labels, and their seconds."""
-    found: dict[int, list[tuple[Array, Array, Array]]] = {count: [] for count in counts}
-    for scorer, rows in tests:
-        vectors, seconds = training.data.vectors[rows], training.seconds_of(rows)
-        speakers, sessions = training.data.speakers[rows], training.data.session_numbers[rows]
-        singles = scorer.table(scorer.enrol(vectors, seconds), vectors, seconds).matrix()
-        known = np.full(len(rows), np.nan) if seconds is None else seconds
-        for count in counts:
-            for group in _draw_enrolments(speakers, sessions, count, random):
-                apart = (sessions[:, None] != sessions[group]).all(axis=1)
-                scores = fusion.enrolment_weights(seconds, group) @ singles[group]
-                trial = scores, speakers == speakers[group[0]], np.minimum(known, known[group].sum())
-                found[count].append((trial[0][apart], trial[1][apart], trial[2][apart]))
-    for count, trials in found.items():
-        if trials:
-            scores, is_target, shortest = map(np.concatenate, zip(*trials, strict=True))
-            yield count, scores, is_target, shortest
-
-
-def _draw_enrolments(speakers: Array, sessions: Array, count: int, random: np.random.Generator) -> Iterator[Array]:
-    """People enrol in one sitting or in several, so every other enrolment keeps to as few sessions as it can."""
-    for speaker in np.unique(speakers):
-        own = np.flatnonzero(speakers == speaker)
-        for draw in range(min(ENROLMENTS_PER_SPEAKER, len(own) - count + 1)):
-            order = random.permutation(own)
-            yield (order[np.argsort(sessions[order] != sessions[order[0]], kind="stable")] if draw % 2 else order)[
-                :count
-            ]
+    return Thresholds.fit(strangers, count_pairs(unit, tests), 1)
