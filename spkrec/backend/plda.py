@@ -38,7 +38,7 @@ log = QuietableLog(__name__)
 
 Model = TypeVar("Model", bound="Plda")
 
-CONVERGED_GAIN = 1e-5  # of the objective in one iteration, for each utterance and dimension
+CONVERGED_GAIN = 1e-4  # of the objective in one iteration, for each utterance and dimension
 MAX_ITERATIONS = 300
 START_FLOOR = 0.02  # the least share of the speaker means' variance that EM starts with
 
