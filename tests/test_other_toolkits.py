@@ -151,8 +151,10 @@ def test_nists_tables_in_and_out(vector_files):
 
 
 def test_names_with_spaces_stay_apart():
-    Path("labels.csv").write_text("utterance,speaker,notes\nu1,Anna Smith,\nu2,Anna Jones,\nu3,,loud\n")
-    assert read_labels(Path("labels.csv")).speakers == {"u1": "Anna Smith", "u2": "Anna Jones"}
+    Path("labels.csv").write_text(
+        "utterance,speaker,notes\nu1,Anna Smith,\nu2,Anna Jones,\nu3,,loud\nu4,Anna\xa0Smith\n"
+    )
+    assert read_labels(Path("labels.csv")).speakers == {"u1": "Anna Smith", "u2": "Anna Jones", "u4": "Anna Smith"}
 
 
 def test_the_fast_path_gives_the_rows_of_the_careful_one():

@@ -169,3 +169,15 @@ def test_the_audit_finds_each_kind_of_wrong_label():
         {"kind": "one person", "speakers": ["s1", "twin"]},
         {"kind": "two people", "speaker": "s3"},
     ]
+
+
+def test_the_audit_does_not_take_changed_copies_for_other_people():
+    (vectors, speakers), (others, _) = Voices(noise=0.4).draw(20, 6), Voices(seed=1).draw(20, 6)
+    ids = [*vectors.ids, *(f"{name}-copy" for name in vectors.ids)]
+    Path("utt2spk").write_text(
+        "".join(f"{name} s{speaker}\n" for name, speaker in zip(ids, [*speakers] * 2, strict=True))
+    )
+    both = spkrec.Vectors(ids, np.vstack([vectors.values, others.values]))
+    assert spkrec.audit_labels(both, "utt2spk")
+    Path("utt2uniq").write_text("".join(f"{name} {name.removesuffix('-copy')}\n" for name in ids))
+    assert not spkrec.audit_labels(both, "utt2spk")

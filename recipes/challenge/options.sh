@@ -7,6 +7,7 @@ option stage STAGE 0 "start here: 0 checks, 1 features, 2 extractor, 3 vectors, 
 6 the four methods, 7 the tutorial's back ends, 8 Figures 2 and 3, 9 the report"
 option stop-stage STAGE 9 "stop after this one"
 option extractor NAME "" "use this pretrained network, such as campplus, and skip stages 1 and 2"
+option vad BOOL true "with --extractor, cut out what is not speech (default: true)"
 option vectors NAME "" "take each set's vectors from the file NAME in its directory, and skip stages 1 to 3"
 option nj N 1 "jobs for each stage that can be split (default: 1, on all cores)"
 option tvm-nj N "" "jobs for training T, each with a large accumulator (default: --nj, at most 10)"

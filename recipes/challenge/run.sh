@@ -48,7 +48,8 @@ if at 0 "checking the inputs"; then
   "$python" "$recipes/challenge/check.py" "$vectors" "$enroll_map" "$skip_missing" "$allow_overlap" \
     "$trials" "${data[@]}"
   # This also downloads a pretrained network, which the jobs never do.
-  if $ivectors; then check=(extract-mfcc --config "$(config mfcc)"); else check=(extract-embeddings "$extractor"); fi
+  check=(extract-embeddings --vad="$vad" "$extractor")
+  if $ivectors; then check=(extract-mfcc --config "$(config mfcc)"); fi
   if [[ ! $vectors ]]; then
     for set in "${data[@]}"; do spkrec "${check[@]}" --check --skip-unreadable="$skip_missing" "$set" "$exp/unused.h5"; done
   fi
@@ -74,7 +75,7 @@ fi
 
 if [[ $extractor ]] && at 3 "embeddings"; then
   for i in "${!sets[@]}"; do
-    sharded "embeddings-${sets[i]}" extract-embeddings --skip-unreadable="$skip_missing" \
+    sharded "embeddings-${sets[i]}" extract-embeddings --vad="$vad" --skip-unreadable="$skip_missing" \
       "$extractor" "${data[i]}" "$exp/embeddings/${sets[i]}"
   done
 fi

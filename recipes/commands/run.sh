@@ -22,6 +22,6 @@ if [[ ! $commands ]]; then
 fi
 "$python" "$recipes/commands/prepare_words.py" "${commands:-$exp/words/mini_speech_commands}" "$exp/data"
 prepare_speechocean "$exp/data" adults
-# The speech detector finds no speech in a few of the words, so their trials are skipped.
-run_challenge --extractor campplus --conf "$root/conf/commands" --skip-missing true \
+# These clips hold nothing but speech. The detector would lose the faintest words, and so flatter the error rates.
+run_challenge --extractor campplus --conf "$root/conf/commands" --vad false \
   --title "Read speech to one-second commands" "$exp/data"

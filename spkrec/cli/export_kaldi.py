@@ -11,7 +11,10 @@ from spkrec.cli.command import Command, require_distinct
 @click.argument("model", type=options.INPUT)
 @click.argument("folder", metavar="DIR", type=options.OUTPUT)
 def command(model: Path, folder: Path) -> None:
-    """Write mean.vec, transform.mat and plda, and print how Kaldi gets our scores from them."""
+    """Write a back end as Kaldi's files, and print how Kaldi scores with them.
+
+    DIR gets mean.vec, transform.mat and plda.
+    """
     from spkrec.store.models import Model
     from spkrec.workflows.kaldi_models import EXPORTED, export_kaldi
 

@@ -31,7 +31,7 @@ from spkrec.cli.command import Command
 @click.argument("plda", type=options.INPUT)
 @click.argument("output", metavar="MODEL", type=options.OUTPUT)
 def command(output: Path, **settings: Any) -> None:
-    """Turn Kaldi's back end into a model that gives the same scores, and can be adapted."""
+    """Turn Kaldi's back end into a model with the same scores, which can be adapted."""
     from spkrec.workflows.kaldi_models import import_kaldi
 
     import_kaldi(**settings).save(output)

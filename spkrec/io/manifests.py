@@ -1,6 +1,7 @@
 """Lists with a row for each utterance: wav.scp, utt2spk, and the manifests of SpeechBrain, NeMo and Common Voice."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Container
 from contextlib import suppress
@@ -92,7 +93,9 @@ def manifest_labels(entries: Entries, ids: list[str]) -> Labels:
     """Without a column of sessions, the utterances that are cut from one file are one session."""
 
     def column(role: str) -> dict[str, str]:
-        return {name: cell for name, cell in zip(ids, entries.columns.get(role, ()), strict=False) if cell}
+        return {
+            name: " ".join(cell.split()) for name, cell in zip(ids, entries.columns.get(role, ()), strict=False) if cell
+        }
 
     paths = column("path")
     sessions = column("session") or (paths if len(set(paths.values())) < len(paths) else {})
@@ -116,6 +119,9 @@ def read_utterances(entries: Entries, ids: list[str], sources: list[str], channe
     starts, ends = entries.numbers("start", 0), entries.numbers("stop" if "stop" in entries.columns else "end", -1)
     in_samples = entries.is_manifest and "stop" in entries.columns
     in_samples = in_samples and "path" in entries.columns and all(time.is_integer() for time in starts + ends)
+    for line, cell in zip(entries.lines, entries.columns["stop"] if in_samples else (), strict=False):
+        if re.fullmatch(r"\d{1,3}\.000", cell):
+            raise entries.error(line, f"the point in {cell!r} could mark decimals or thousands. Write a whole number.")
     if "start" in entries.columns and not entries.columns.keys() & {"end", "stop"}:
         ends = [
             -1 if span == -1 else start + span

@@ -187,9 +187,8 @@ class Table:
     def require_filled(self, chunk: Chunk, *roles: str) -> None:
         for role in roles:
             if "" in (cells := chunk.columns.get(role, [])):
-                raise self.error(
-                    chunk.lines[cells.index("")], f"the {role} id is empty. Fill it in, or remove the line."
-                )
+                what = role if role in ("path", "value", "id") else f"{role} id"
+                raise self.error(chunk.lines[cells.index("")], f"the {what} is empty. Fill it in, or remove the line.")
 
     def _split(self, text: str, start: int) -> Iterator[Row]:
         return split_lines(text, start, self.reading.separator, self.kind.ends_in_text)

@@ -15,7 +15,7 @@ from spkrec.system.space import Space, towards_identity
 
 MAX_VECTORS = 5000  # Ward's method holds a distance for every pair
 NEIGHBOURS = 25
-ROUNDS, CUTS, MOVES = 3, 30, 3
+ROUNDS, CUTS, MOVES = 5, 30, 6
 TOLERANCE = 0.004  # of the silhouette
 FEW_CLUSTERS = 6
 CHANCE_PARTNERS = 0.01  # the share of vectors that would seem to have a partner, if strangers' scores were Gaussian

@@ -133,7 +133,7 @@ def build(
         is_unknown_set = not built.trained.held_out and not names and "extractor" in vectors.lineage
         if is_unknown_set and np.linalg.norm(unit_length(vectors.values).mean(axis=0)) > ONE_VOICE:
             raise SpkrecError(f"all its utterances seem to come from one person. {building.NEEDED}")
-    audit = label_findings(labelled, vectors.ids, names) if built.trained.held_out and len(names) > 1 else []
+    audit = label_findings(labelled, vectors, labels, names) if built.trained.held_out and len(names) > 1 else []
     findings = _findings(vectors, labelled, labels, built, audit) | {"seed": seed, "started_from_old_model": bool(old)}
     trained = built.trained
     system = System(trained.fusion, trained.thresholds, findings, vectors.lineage, loaded.extractor if loaded else None)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from spkrec.backend.speakers import UNLABELLED, Labelled
 from spkrec.backend.training import require_speakers
+from spkrec.data.labels import Labels
 from spkrec.data.vectors import Vectors
 from spkrec.errors import SpkrecError, errors_about
 from spkrec.store.files import write_lines
@@ -53,13 +55,16 @@ def audit_labels(vectors: AnyVectors, utt2spk: AnyLabels, system: File | System 
     data, names = labels.join(loaded)
     with errors_about(labels.path):
         require_speakers(data)
-    return label_findings(data, loaded.ids, names, space)
+    return label_findings(data, loaded, labels, names, space)
 
 
 def label_findings(
-    data: Labelled, ids: Sequence[str], names: Sequence[str], space: Space | None = None
+    data: Labelled, vectors: Vectors, labels: Labels, names: Sequence[str], space: Space | None = None
 ) -> list[dict[str, Any]]:
-    found = audit(data, space)
+    """A changed copy has the label of its original, and sounds different on purpose, so it is not checked."""
+    ids = vectors.ids
+    is_copy = [labels.original(name) != name and labels.original(name) in vectors.rows for name in ids]
+    found = audit(replace(data, speakers=np.where(is_copy, UNLABELLED, data.speakers)), space)
     findings: list[dict[str, Any]] = [
         {
             "kind": "mislabelled",
