@@ -1,5 +1,7 @@
 """The compiled loops of the MFCC front end. They release Python's lock, so threads run side by side."""
 
+from collections.abc import Callable
+
 import numba
 import numpy as np
 
@@ -103,7 +105,7 @@ def _normalise(features: Array, window: int, norm_vars: bool, result: Array) -> 
             result[frame, d] = np.float32(features[frame, d] - sums[d] * share) / np.sqrt(np.float32(variance))
 
 
-def _compiled(signature: str, function: object) -> "numba.core.dispatcher.Dispatcher":
+def _compiled(signature: str, function: Callable[..., None]) -> Callable[..., None]:
     return numba.njit(signature, nogil=True, fastmath=True, cache=True, error_model="numpy")(function)
 
 
