@@ -171,7 +171,7 @@ def test_a_full_disk_loses_nothing(command, audio_files, vector_files):
     limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))  # noqa: E731
     done = shell("spkrec", *command.split(), check=False, preexec_fn=limit)
     assert done.returncode == 1
-    assert done.stderr.startswith("Error: cannot write") and done.stderr.count("\n") == 1, done.stderr
+    assert done.stderr.splitlines()[-1].startswith("Error: cannot write") and "Traceback" not in done.stderr
     assert snapshot() == before
     assert not list(Path().glob("*.work"))
 

@@ -182,7 +182,9 @@ def _choose_adaptation(
     if try_cosine:
         # A pretrained network may suit the new domain better than the old domain's centre and whitening do.
         cosine = plain_start | dict.fromkeys(KEPT_CHAIN, 0.0) | {"across_shrink": 1.0, "within_shrink": 1.0}
-        chosen = search.better(chosen, search.improve(cosine, axes | {("centre_kept",): CENTRE_SHARES}), 0)
+        rival = search.improve(cosine, axes | {("centre_kept",): CENTRE_SHARES})
+        # Neither start is the safer one, so only the part of the margin that is due to few speakers applies.
+        chosen = search.better(chosen, rival, 1 - 1 / search.margin)
     if not search.result(chosen).beats_chance:
         log.warning(USELESS_LABELS, "the covariances are not adapted")
         chosen = start
