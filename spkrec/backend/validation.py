@@ -17,6 +17,7 @@ MIN_SPEAKERS = 6  # with two sessions or more; fewer leave nothing to compare
 NUM_FOLDS = 5
 FOLD_UTTERANCES = 1000  # held-out utterances that are scored against each other
 ENOUGH_SPEAKERS = 400  # held out in all; more would only cost time
+THOROUGH_SPEAKERS = 200  # fewer speakers than this are held out several times, in other company
 SMOOTHING = 0.25  # of the scores' standard deviation
 BETTER_THAN_CHANCE = 3  # standard errors
 
@@ -63,7 +64,7 @@ def make_folds(data: Labelled, seed: int, thorough: bool = False) -> list[Fold]:
         return []
     # A few speakers are split in several ways, so that most pairs of them meet in some fold.
     num_folds = min(NUM_FOLDS, len(usable) // (2 if thorough else 3))
-    repeats = int(np.clip(80 // len(usable), 1, 8)) if thorough else 3 if len(usable) < 20 else 1
+    repeats = int(np.clip(THOROUGH_SPEAKERS // len(usable), 1, 8)) if thorough else 3 if len(usable) < 20 else 1
     groups = [group for _ in range(repeats) for group in np.array_split(random.permutation(usable), num_folds)]
     groups = [group[: FOLD_UTTERANCES // 5] for group in groups]
     folds, sessions = [], data.session_numbers

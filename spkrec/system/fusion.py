@@ -50,7 +50,7 @@ class Describer:
         own = recording_qualities(vectors, seconds)
         # A weight is valid only over the range on which it was learnt.
         own = np.where(np.isnan(own), self.limits[1], own).clip(self.limits[0], self.limits[2])
-        noisiness = np.log(np.vecdot(adapted @ space.within_cov, adapted).clip(1e-12))
+        noisiness = np.log(np.vecdot(plain @ space.within_cov, plain).clip(1e-12))
         qualities = np.column_stack([own, plain @ unit_length(space.mean), noisiness, typicality])
         old, old_terms = vectors[:, :0], np.zeros(len(vectors))
         if scorer := self._old_scorer:
