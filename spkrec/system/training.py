@@ -163,10 +163,10 @@ def _old_model_adapter(data: Labelled, start: Backend | None, seed: int) -> Call
 
 def _pairs(training: TrainingSet, fold: Fold, describe: Describer, most: int, random: np.random.Generator) -> Pairs:
     sides = describe(training.data.vectors[fold.rows], training.seconds_of(fold.rows))
-    # Each speaker gets the same mean, or the regression would learn to tell speakers apart by their durations.
+    # Speakers' usual qualities are moved halfway together, or the regression would tell people apart by durations.
     own = sides.qualities[:, : fusion.NUM_RECORDING_QUALITIES]
     for speaker in np.unique(fold.speakers):
-        own[fold.speakers == speaker] += training.limits[1] - np.median(own[fold.speakers == speaker], axis=0)
+        own[fold.speakers == speaker] += (training.limits[1] - np.median(own[fold.speakers == speaker], axis=0)) / 2
     is_target = np.equal(*fold.pair_speakers)
     chosen = np.concatenate([random.permutation(np.flatnonzero(kind))[:most] for kind in (is_target, ~is_target)])
     first, second = (side[chosen] for side in fold.pairs)
