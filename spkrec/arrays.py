@@ -1,5 +1,6 @@
 """Small array helpers that the mathematical packages share."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -79,3 +80,10 @@ def inverse_cholesky(cov: Array) -> Array:
     below = cov[half:, :half] @ top.T
     bottom = inverse_cholesky(cov[half:, half:] - below @ below.T)
     return np.block([[top, np.zeros(below.T.shape)], [-bottom @ below @ top, bottom]])
+
+
+def aligned(*shape: int) -> Array:
+    """An empty float32 array that starts on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape)
+    room = np.empty(size + 16, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][:size].reshape(shape)

@@ -6,8 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from spkrec.arrays import Array
-from spkrec.frontend import kernels
 from spkrec.frontend.extraction import Stream
+from spkrec.frontend.kernels import normalise
 from spkrec.frontend.mfcc import Mfcc
 from spkrec.frontend.settings import FrontEnd
 
@@ -68,9 +68,3 @@ def add_deltas(cepstra: Array, order: int, window: int) -> Array:
             slopes += lag / scale * (source[window + lag :][:size] - source[window - lag :][:size])
         columns.append(slopes[reach : reach + count])
     return np.hstack(columns)
-
-
-def normalise(features: Array, window: int, norm_vars: bool) -> Array:
-    result = np.empty(features.shape, np.float32)
-    kernels.normalise(np.ascontiguousarray(features, np.float32), window, norm_vars, result)
-    return result

@@ -1,16 +1,33 @@
 """The compiled loops of the MFCC front end. They release Python's lock, so threads run side by side."""
 
-from collections.abc import Callable
-
-import numba
 import numpy as np
 
-from spkrec.arrays import Array
-from spkrec.cache import compiled_code
+from spkrec.arrays import Array, aligned
+from spkrec.compiled import CompiledLoop
 
 LANES = 64  # frames that go through the FFT together, so that every step is a plain loop over numbers in a row
 
 
+def mel_energies(
+    samples: Array, shift: int, emphasis: float, window: Array, turns: Array, filters: Array, bands: Array
+) -> tuple[Array, Array]:
+    """Each frame's mel energies (frames, bins), and its energy. `bands` holds each filter's start and stop.
+
+    `turns` (2, N + 1) holds the cosine and sine of -pi k / N, where 2 N is the size of the FFT.
+    """
+    count, half = (len(samples) - len(window)) // shift + 1, turns.shape[1] - 1
+    mel, energy = np.empty((count, len(filters)), np.float32), np.empty(count, np.float32)
+    # The odd sizes keep the rows from competing for the same places in the cache.
+    first, second = aligned(2, half * LANES + 80), aligned(2, half * LANES + 208)
+    frames, power = aligned(LANES, 2 * half + 16), aligned(half + 2, LANES)
+    frames[:] = 0
+    _mel_energies(
+        samples, shift, float(emphasis), window, turns, filters, bands, first, second, frames, power, mel, energy
+    )
+    return mel, energy
+
+
+@CompiledLoop
 def _mel_energies(
     samples: Array,
     shift: int,
@@ -19,21 +36,18 @@ def _mel_energies(
     turns: Array,
     filters: Array,
     bands: Array,
+    first: Array,
+    second: Array,
+    frames: Array,
+    power: Array,
     mel: Array,
     energy: Array,
-) -> None:
-    """Fill `mel` (frames, bins) and `energy` (frames) from the samples. `bands` holds each filter's start and stop.
-
-    `turns` (2, N + 1) holds the cosine and sine of -pi k / N, where 2 N is the size of the FFT. A frame's even and odd
-    samples are the real and imaginary parts of one complex FFT of size N, which is done in Stockham's order.
-    """
+) -> float:
+    """A frame's even and odd samples are the real and imaginary parts of one complex FFT, done in Stockham's order."""
     half, length, zero, unsigned = turns.shape[1] - 1, len(window), np.float32(0), np.uint64
-    size, factor = half * LANES, np.float32(emphasis)
-    # The odd sizes keep the rows from competing for the same places in the cache.
-    first, second = np.zeros((2, size + 80), np.float32), np.zeros((2, size + 208), np.float32)
-    frames, power = np.zeros((LANES, 2 * half + 16), np.float32), np.empty((half + 1, LANES), np.float32)
-    sums = np.empty(LANES, np.float32)
-    for start in range(0, len(mel), LANES):
+    size, factor, sums = half * LANES, np.float32(emphasis), power[half + 1]
+    for block in range((len(mel) + LANES - 1) // LANES):
+        start = block * LANES
         count, source, target = min(LANES, len(mel) - start), first, second
         for lane in range(count):
             raw = samples[(start + lane) * shift : (start + lane) * shift + length]
@@ -84,12 +98,19 @@ def _mel_energies(
                     sums[j] = sums[j] + weight * power[unsigned(k), j]
             for lane in range(count):
                 mel[start + lane, row] = sums[lane]
+    return 0.0
 
 
-def _normalise(features: Array, window: int, norm_vars: bool, result: Array) -> None:
+def normalise(features: Array, window: int, norm_vars: bool) -> Array:
     """Short-time mean and variance normalisation. The window is centred, and slides inwards at the ends."""
+    result, (sums, squares) = np.empty(features.shape, np.float32), np.zeros((2, features.shape[1]))
+    _normalise(np.ascontiguousarray(features, np.float32), min(window, len(features)), norm_vars, sums, squares, result)
+    return result
+
+
+@CompiledLoop
+def _normalise(features: Array, window: int, norm_vars: bool, sums: Array, squares: Array, result: Array) -> float:
     count, dim = features.shape
-    window, sums, squares = min(window, count), np.zeros(dim), np.zeros(dim)
     share, stop = 1 / window, 0
     for frame in range(count):
         while stop < min(max(frame - window // 2, 0) + window, count):
@@ -103,14 +124,4 @@ def _normalise(features: Array, window: int, norm_vars: bool, result: Array) -> 
         for d in range(dim):
             variance = max(squares[d] * share - (sums[d] * share) ** 2, 1e-10) if norm_vars else 1.0
             result[frame, d] = np.float32(features[frame, d] - sums[d] * share) / np.sqrt(np.float32(variance))
-
-
-def _compiled(signature: str, function: Callable[..., None]) -> Callable[..., None]:
-    return numba.njit(signature, nogil=True, fastmath=True, cache=True, error_model="numpy")(function)
-
-
-with compiled_code("frontend", __file__):
-    mel_energies = _compiled(
-        "void(f4[::1], i8, f8, f4[::1], f4[:, ::1], f4[:, ::1], i8[:, ::1], f4[:, ::1], f4[::1])", _mel_energies
-    )
-    normalise = _compiled("void(f4[:, ::1], i8, b1, f4[:, ::1])", _normalise)
+    return 0.0

@@ -42,19 +42,8 @@ class Mfcc:
     def _transform(self, samples: Array) -> tuple[Array, Array]:
         settings = self.settings
         length, shift = settings.frame_samples, settings.shift_samples
-        count = (len(samples) - length) // shift + 1
-        mel, energy = np.empty((count, len(self.filters)), np.float32), np.empty(count, np.float32)
-        mel_energies(
-            samples,
-            shift,
-            settings.preemphasis_coefficient,
-            self.window,
-            self.turns,
-            self.filters,
-            self.bands,
-            mel,
-            energy,
-        )
+        emphasis = settings.preemphasis_coefficient
+        mel, energy = mel_energies(samples, shift, emphasis, self.window, self.turns, self.filters, self.bands)
         energy = FULL_SCALE**2 * energy + length * settings.dither**2
         log_energy = np.log(np.maximum(energy, max(settings.energy_floor, TINY)))
         cepstra = np.log(mel + self.noise_floor) @ self.cosines

@@ -1,38 +1,52 @@
 """The one compiled loop: from log-likelihoods to pruned posteriors to sums, in a single pass."""
 
-import numba
 import numpy as np
 
 from spkrec.arrays import Array
-from spkrec.cache import compiled_code
+from spkrec.compiled import CompiledLoop
 
 TILE = 64  # Gaussians come in rows of this many
 
 
-def _add_frames(log_joint: Array, powers: Array, beam: float, sums: Array) -> float:
+def add_frames(log_joint: Array, powers: Array, beam: float, sums: Array) -> float:
     """Add each frame's posterior times its powers to `sums`, and return the frames' log-likelihood.
 
     log_joint (frames, tiles, TILE) is log p(frame, Gaussian). A Gaussian more than `beam` below the frame's best
     is dropped before it costs an exponential.
     """
-    num_frames, tiles, _ = log_joint.shape
-    num_gauss, unsigned = tiles * TILE, np.uint64  # unsigned indices spare numba its test for negative ones
-    flat = log_joint.reshape(num_frames, num_gauss)
-    column_best, shares = np.empty(TILE, np.float32), np.empty(num_gauss, np.float32)
-    survives = np.empty(num_gauss, np.uint8)
-    octets = survives.view(np.uint64)
-    hits, kept = np.empty(len(octets) + 1, np.uint32), np.empty(num_gauss + 1, np.uint32)
+    scores = log_joint.reshape(len(log_joint), -1)
+    num_gauss = scores.shape[1]
+    shares, survives = np.empty(num_gauss, np.float32), np.empty(num_gauss, np.uint8)
+    places = np.empty((2, num_gauss + 1), np.uint32)
+    return _add_frames(scores, powers, beam, shares, survives, survives.view(np.uint64), places, sums)
+
+
+@CompiledLoop
+def _add_frames(
+    log_joint: Array,
+    powers: Array,
+    beam: float,
+    shares: Array,
+    survives: Array,
+    octets: Array,
+    places: Array,
+    sums: Array,
+) -> float:
+    (num_frames, num_gauss), unsigned = log_joint.shape, np.uint64  # numba does not test unsigned indices for a sign
+    hits, kept = places[0], places[1]
     total = 0.0
     for frame in range(num_frames):
         # A maximum vectorises column by column, but not along one row.
-        column_best[:] = -1e30
-        for tile in range(tiles):
+        scores, column_best = log_joint[frame], shares
+        for column in range(TILE):
+            column_best[column] = scores[column]
+        for tile in range(1, num_gauss // TILE):
             for column in range(TILE):
-                column_best[column] = max(column_best[column], log_joint[frame, tile, column])
+                column_best[column] = max(column_best[column], scores[unsigned(tile * TILE + column)])
         best = column_best[0]
         for column in range(TILE):
             best = max(best, column_best[column])
-        scores, floor = flat[frame], np.float32(best - beam)
+        floor = np.float32(best - beam)
         for gaussian in range(num_gauss):
             survives[gaussian] = scores[gaussian] >= floor
 
@@ -57,13 +71,3 @@ def _add_frames(log_joint: Array, powers: Array, beam: float, sums: Array) -> fl
             for d in range(sums.shape[1]):
                 sums[row, d] += posterior * powers[frame, d]
     return total
-
-
-with compiled_code("kernel", __file__):
-    add_frames = numba.njit(
-        "f8(f4[:, :, ::1], f4[:, ::1], f8, f8[:, ::1])",
-        nogil=True,
-        fastmath=True,
-        cache=True,
-        error_model="numpy",
-    )(_add_frames)

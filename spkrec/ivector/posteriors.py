@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from spkrec.arrays import Array, spans
+from spkrec.arrays import Array, aligned, spans
 from spkrec.ivector.kernel import TILE, add_frames
 from spkrec.ivector.model import Ubm
 from spkrec.resources import parallel_map
@@ -27,7 +27,7 @@ class Aligner:
         padding[0] = -1e30  # Gaussians that never win fill the last tile
         # BLAS multiplies matrices as small as a tile without first copying them, which is a third faster.
         tiles = np.hstack([columns, padding]).reshape(len(columns), -1, TILE).swapaxes(0, 1)
-        self.tiles = _aligned(*tiles.shape)
+        self.tiles = aligned(*tiles.shape)
         self.tiles[:] = tiles
 
     def moments(self, frames: Array, order: int) -> tuple[Array, float]:
@@ -36,7 +36,7 @@ class Aligner:
         Here x is a frame less `center`.
         """
         sums, log_likelihood = np.zeros((len(self.tiles) * TILE, 1 + order * frames.shape[1])), 0.0
-        scratch = _aligned(max(16, BLOCK_ENTRIES // len(sums)), len(self.tiles), TILE)
+        scratch = aligned(max(16, BLOCK_ENTRIES // len(sums)), len(self.tiles), TILE)
         for powers in self._powers(frames, len(scratch)):
             log_joint = scratch[: len(powers)]
             np.matmul(powers, self.tiles, out=log_joint.swapaxes(0, 1))
@@ -62,13 +62,6 @@ class Aligner:
     def stream(self, utterances: Iterable[Array]) -> Iterator[Array]:
         """`statistics` of each utterance in turn, on all threads."""
         return parallel_map(self.statistics, utterances)
-
-
-def _aligned(*shape: int) -> Array:
-    """An empty float32 array that starts on a cache line, so that no vector load straddles two."""
-    size = int(np.prod(shape))
-    room = np.empty(size + 16, np.float32)
-    return room[-room.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
 def _add_frames_exactly(log_joint: Array, powers: Array, sums: Array) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 
 from spkrec.arrays import Array, spans
 from spkrec.ivector.model import Ubm
+from spkrec.ivector.posteriors import Aligner
 from spkrec.resources import parallel_map
 
 log = logging.getLogger(__name__)
@@ -61,8 +62,6 @@ def initialise(sample: Array, num_gauss: int, exact: bool = False) -> Ubm:
 
 def accumulate(ubm: Ubm, batches: Iterable[Array], exact: bool = False) -> UbmAccumulator:
     """The E-step over batches of frames, each (frames, F)."""
-    from spkrec.ivector.posteriors import Aligner  # loads numba, which `update` does without
-
     aligner = Aligner(ubm, exact)
     num_gauss, dim = ubm.means.shape
     total = UbmAccumulator(np.zeros((num_gauss, 1 + 2 * dim)), 0.0, 0)
