@@ -55,6 +55,8 @@ class Labels:
 
     def session_numbers(self, ids: Sequence[str], enough: int = MIN_SPEAKERS) -> Array:
         """Utterances with the same number must not be compared. If sessions are too few, only copies share one."""
+        if not (self.sessions or self.originals):
+            return np.arange(len(ids))
         several = self.has_several_sessions(ids, enough)
         if not several and self.sessions:
             log.warning(ONE_SESSION)

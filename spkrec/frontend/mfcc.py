@@ -59,9 +59,9 @@ def _whole_frames(blocks: Iterable[Array], settings: FrontEnd) -> Iterator[Array
     step, piece = BLOCK_FRAMES * shift, (BLOCK_FRAMES - 1) * shift + length
     held, total, done = np.empty(0, np.float32), 0, 0
     for block in blocks:
-        held = np.concatenate([held, block], dtype=np.float32)
+        held = np.concatenate([held, block], dtype=np.float32) if len(held) else block
         if total < length <= total + len(block):
-            held = np.concatenate([held[:lead][::-1], held])
+            held = np.concatenate([held[:lead][::-1], held], dtype=np.float32)
         total += len(block)
         while len(held) >= piece + length:  # a frame is held back, to be mirrored if the stream ends here
             yield held[:piece]
