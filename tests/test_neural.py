@@ -18,6 +18,7 @@ from spkrec.arrays import unit_length
 from spkrec.frontend.filter_bank import FilterBank
 from spkrec.io import pretrained
 from spkrec.neural.embeddings import FAMILIES
+from spkrec.neural.network import Network
 from spkrec.neural.speech import find_speech, pieces, with_margins
 
 
@@ -82,6 +83,12 @@ def test_a_model_that_is_not_understood_is_refused():
         "camplus": "campplus",
     }.items():
         refused("extract-embeddings --no-vad", name, "a.wav out.h5", naming=[name, cause])
+
+
+def test_a_runtime_that_pools_wrongly_is_refused(monkeypatch):
+    monkeypatch.setattr("onnxruntime.__version__", "1.28.1")
+    with pytest.raises(spkrec.SpkrecError, match="gives wrong vectors"):
+        Network(b"")
 
 
 def test_it_is_a_stage_like_the_others(monkeypatch):

@@ -7,6 +7,9 @@ from typing import Any
 from spkrec.arrays import Array
 from spkrec.errors import SpkrecError
 
+# Earlier versions average the last, shorter window of a pooling layer wrongly. CAM++ has 52 such layers.
+OLDEST_RUNTIME = (1, 29)
+
 
 class Network:
     """Each call runs on one thread. Work is spread over threads by utterance, which wastes less."""
@@ -14,6 +17,12 @@ class Network:
     def __init__(self, content: bytes) -> None:
         import onnxruntime
 
+        # pip cannot see to this, because packages such as onnxruntime-gpu install the same module.
+        if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < OLDEST_RUNTIME:
+            raise SpkrecError(
+                f"ONNX Runtime {onnxruntime.__version__} gives wrong vectors for some speaker models. "
+                "Install a newer one: pip install --upgrade onnxruntime"
+            )
         self.content = content
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
