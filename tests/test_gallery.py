@@ -70,6 +70,15 @@ def test_a_gallery_is_private_bound_to_its_system_and_can_forget(people):
     assert "nobody is enrolled" in ok("identify system.h5 gallery.h5 p0-2.npz").stdout
 
 
+def test_a_forgotten_name_or_gallery_and_swapped_samples_are_refused(people, simulated_system):
+    Path("anna.wav").write_text("audio")
+    refused("enroll system.h5 anna.wav p0-2.npz gallery.h5", naming=["is an audio file"])
+    refused("enroll --force system.h5 Anna p0-2.npz anna.wav", naming=["Name another."])
+    assert Path("anna.wav").read_text() == "audio"
+    with pytest.raises(spkrec.SpkrecError, match="samples first"):
+        simulated_system.query((16000, np.zeros(16000)))
+
+
 def test_names_are_any_text(people):
     for person, name in enumerate(["Zoe\N{COMBINING DIAERESIS} O'Neil", "a/b\n\x1b[2J"], 2):
         ok("enroll system.h5", Path(name), f"p{person}-0.npz p{person}-1.npz gallery.h5")

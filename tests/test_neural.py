@@ -214,3 +214,5 @@ def test_from_a_folder_of_readers_to_names(real_models, real_data, monkeypatch):
     for audio in (vectors.subset([0]), soundfile.read(path), soundfile.read(path, dtype="int16")):
         assert gallery.identify(audio).llr == pytest.approx(answer["llr"], abs=0.05)
     assert gallery.identify((np.zeros(32000), 16000)).llr is None
+    soundfile.write("narrow.wav", soundfile.read(path)[0][::2], 8000)
+    assert "built on 16000 Hz" in shell("spkrec", "identify", "system.h5", "gallery.h5", "narrow.wav").stderr

@@ -126,6 +126,19 @@ def test_a_system_beats_the_cosine(name, half, most, has_labels, real_data):
     assert ours.eer < most * cosine.eer and ours.cllr - ours.min_cllr < (0.03 if has_labels else 0.08)
 
 
+def test_a_small_system_is_not_sure_of_a_stranger_with_an_unusual_recording(real_data):
+    (vectors, speakers, sessions), (test, *truth) = (
+        domain(real_data, "books", 0, 42),
+        domain(real_data, "books", 42, 999),
+    )
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        chosen = random.permutation(np.unique(speakers))[:12]
+        rows = np.concatenate([random.permutation(np.flatnonzero(np.array(speakers) == who))[:6] for who in chosen])
+        system = spkrec.build_system(vectors.subset(rows), *(list(np.array(v)[rows]) for v in (speakers, sessions)))
+        assert np.quantile(across_sessions(system.table(test, test).matrix(), *truth).nontargets, 0.999) < 6
+
+
 def test_the_audit_on_real_readers(real_data):
     (vectors, speakers, _), random = domain(real_data, "books", 0, 85), np.random.default_rng(0)
     labels = np.where((speakers < 5) & (random.random(len(speakers)) < 0.5), speakers + 100, speakers)

@@ -101,6 +101,14 @@ def test_data_that_supports_nothing_is_refused(speakers, utterances, labels, cau
         )
 
 
+def test_a_recording_and_its_copy_are_one_stranger():
+    vectors, _ = Voices().draw(24, 1)
+    with pytest.raises(spkrec.SpkrecError, match="from 12 people"):
+        spkrec.build_system(vectors, None, [f"recording{row // 2}" for row in range(24)])
+    with pytest.raises(spkrec.SpkrecError, match="clustering needs 20"):
+        spkrec.cluster(vectors.subset(range(12)))
+
+
 def test_the_command(vector_files):
     Path("labels").write_text(Path("ind.utt2spk").read_text().replace(" ind000", " <b>x", 3))
     printed = ok("build-system --report page.html --start plda.h5 --utt2spk labels ind.npz system.h5").stdout
@@ -125,6 +133,7 @@ def test_an_i_vector_system_takes_audio_and_refuses_other_vectors(audio_files):
     ok("score system.h5 ivectors.h5 ivectors.h5 trials out")
     (decision,) = json.loads(ok("compare --json system.h5", Path(first[1]), Path(second[1])).stdout)
     assert decision["llr"] == pytest.approx(score_column("out")[0], abs=0.01)
+    assert json.loads(ok("compare --json --channel 1 system.h5", Path(first[1]), Path(second[1])).stdout) == [decision]
     ok("train-tvm --ivector-dim 5 --seed 1 ubm.h5 stats.h5 other.h5")
     ok("extract-ivectors other.h5 stats.h5 others.h5")
     refused("score system.h5 others.h5 others.h5 trials out", naming=["another i-vector extractor"])

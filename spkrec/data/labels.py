@@ -86,7 +86,7 @@ class Labels:
             )
         if count := names.count(None):
             log.warning(
-                "%d of the %d vectors in %s are not in %s, so are unlabelled",
+                "%d of the %d utterances in %s have no speaker in %s, so are unlabelled",
                 count,
                 len(names),
                 vectors.path,

@@ -43,7 +43,8 @@ class Recording:
             )
         if (utterance.channel or 0) >= self.channels:
             raise SpkrecError(
-                f"it has no channel {utterance.channel}: its {self.channels} count from 0. Choose another."
+                f"it has no channel {utterance.channel}. "
+                f"Channels count from 0, and its last one is {self.channels - 1}. Choose another."
             )
         length = UNKNOWN_LENGTH if self.file is None else self.file.frames
         scale = 1 if utterance.in_samples else self.rate

@@ -66,7 +66,10 @@ def _contents(path: Path, is_scp: bool) -> Contents:
     suffix, head = path.suffix.lower(), files.head(path, 1024) if path.is_file() else b""
     if path.is_dir():
         if not (found := numpy_files.npy_files(path)):
-            raise SpkrecError(f"{path} holds no shards and no .npy files. Run the jobs, or check the arguments.")
+            raise SpkrecError(
+                f"{path} is a folder, and holds no shards and no .npy files. "
+                "Run the jobs that fill it, or name the files instead of their folder."
+            )
         return _stacked(path, ((name, numpy_files.read_npy(file)) for name, file in found.items()))
     if suffix in (".pt", ".pth") or (head.startswith(b"PK") and b"/data.pkl" in head):
         load = f"torch.load({str(path)!r}, map_location='cpu')"

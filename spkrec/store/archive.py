@@ -110,7 +110,8 @@ def kind_of(path: Path) -> str | None:
 def require_replaceable(path: Path, kind: str) -> None:
     """A forgotten or swapped argument must not cost the user a file of another kind."""
     if is_protected(path) and (held := _attribute(path, "kind", if_damaged=kind)) != kind:
-        raise overwriting(path, KINDS.get(str(held), "something else"))
+        # In enroll, `force` has another meaning, and replaces nothing.
+        raise overwriting(path, KINDS.get(str(held), "something else"), can_force=kind != "gallery")
 
 
 @contextmanager

@@ -58,10 +58,10 @@ def is_protected(path: Path, is_earlier_result: Recogniser | None = None) -> boo
     return not (is_earlier_result and is_earlier_result(path))
 
 
-def overwriting(path: Path, held: str = "something else") -> SpkrecError:
+def overwriting(path: Path, held: str = "something else", can_force: bool = True) -> SpkrecError:
     return SpkrecError(
         f"{path} holds {held}, which would be overwritten. The output is the last argument. "
-        "Name another, or add `force` to replace it."
+        + ("Name another, or add `force` to replace it." if can_force else "Name another.")
     )
 
 

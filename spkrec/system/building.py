@@ -20,10 +20,13 @@ from spkrec.system.space import Space
 from spkrec.system.training import Trained, train, train_on_strangers
 
 MIN_STRANGERS = 20
-MIN_CLUSTERED = 2 * MIN_SPEAKERS
+MIN_UTTERANCES = 2 * MIN_SPEAKERS
+MIN_CLUSTERED = 20  # among fewer vectors, strangers can look like pairs
 NEEDED = (
-    f"A system needs {MIN_SPEAKERS} speakers with two utterances each, or else {MIN_STRANGERS} different people. "
-    "It gets much better with 40 speakers who have several sessions."
+    f"A system needs {MIN_SPEAKERS} speakers with two utterances each, from two sessions if sessions are known. "
+    f"Or it needs {MIN_STRANGERS} different people. "
+    "It gets much better with 40 speakers who have several sessions. If the speakers' folders are deeper, "
+    "run 'spkrec make-data' with --speaker-level first."
 )
 
 
@@ -47,7 +50,7 @@ def build(
     is_guess = speakers != data.speakers
     can_calibrate = np.count_nonzero(replace(data, speakers=speakers).sessions_per_speaker() > 1) >= MIN_SPEAKERS
     if not can_calibrate:
-        speakers = _as_strangers(speakers)
+        speakers = _as_strangers(speakers, data.session_numbers)
     rows, vectors = np.arange(len(speakers)), data.vectors
     if excerpts and seconds is not None:
         rows, vectors = np.append(rows, excerpts.rows), np.vstack([vectors, excerpts.vectors])
@@ -89,12 +92,12 @@ def _without_known_people(data: Labelled, first_cluster: int) -> Array:
     return np.where(np.isin(data.speakers, repeats), UNLABELLED, data.speakers)
 
 
-def _as_strangers(speakers: Array) -> Array:
+def _as_strangers(speakers: Array, sessions: Array) -> Array:
     """Each vector that is in no cluster, and has no label, is taken for a person of its own."""
     alone = speakers == UNLABELLED
-    speakers = np.where(alone, speakers.max() + alone.cumsum(), speakers)
-    if (count := len(np.unique(speakers))) < MIN_STRANGERS:
+    # Vectors of one session, such as a recording and its changed copy, are never compared. So they count once.
+    if (count := len(np.unique(speakers[~alone])) + len(np.unique(sessions[alone]))) < MIN_STRANGERS:
         raise SpkrecError(
             f"its {len(speakers):,} utterances seem to come from {count} people, which is too few. {NEEDED}"
         )
-    return speakers
+    return np.where(alone, speakers.max() + alone.cumsum(), speakers)

@@ -1,5 +1,6 @@
 """Turning what a user asks about into vectors: a file, samples in memory, or vectors already."""
 
+import logging
 import os
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +15,8 @@ from spkrec.frontend.extraction import Embedding, Extractor, Stream
 from spkrec.frontend.resampling import resample
 from spkrec.io.audio import checked_samples, open_recording
 from spkrec.io.specifiers import SUFFIXES, Specifier
+
+log = logging.getLogger(__name__)
 
 # A path, (samples, rate), one vector, or a set of vectors.
 Audio = str | os.PathLike[str] | tuple[Any, float] | Array | Vectors
@@ -47,6 +50,8 @@ def vector_queries(audio: Audio, system: VectorSource) -> list[Query]:
         vectors = read_vectors(os.fspath(audio))
     elif isinstance(audio, Vectors):
         vectors = audio
+    elif isinstance(audio, tuple) and len(audio) != system.dim:
+        raise SpkrecError("got a tuple that is not (samples, rate). Give the samples first, and then the rate in Hz.")
     elif np.shape(audio) == (system.dim,):
         vectors = Vectors(["vector"], np.array([audio]))
     else:
@@ -62,9 +67,18 @@ def vector_queries(audio: Audio, system: VectorSource) -> list[Query]:
     ] + [Query(name, None, reason) for name, reason in vectors.left_out.items()]
 
 
-def audio_query(audio: Audio, extractor: Extractor, channel: int | None) -> Query:
+def audio_query(audio: Audio, extractor: Extractor, channel: int | None, lowest_rate: int | None) -> Query:
+    """`lowest_rate` is the lowest sample rate that the system was built on. A mono recording needs no `channel`."""
+
     def embed(name: str, blocks: Stream, rate: int) -> Query:
         extractor.rate.require(rate)
+        if rate < (lowest_rate or 0):
+            log.warning(
+                "%s is at %d Hz, but the system was built on %d Hz or more. Two strangers in such audio are accepted "
+                "far more often than the false-alarm rate says. Build a system on audio like this, or on copies from "
+                "'spkrec augment-data --telephone'.",
+                *(name, rate, lowest_rate),
+            )
         (outcome,) = extractor.embed([resample(blocks, rate, extractor.rate.hertz)])
         return Query(name, None, outcome) if isinstance(outcome, str) else Query(name, outcome)
 
@@ -77,7 +91,9 @@ def audio_query(audio: Audio, extractor: Extractor, channel: int | None) -> Quer
     if (name := str(Path(audio))).endswith("|"):
         raise SpkrecError(f"{name} looks like a command, and only a wav.scp may run one. Give an audio file.")
     with errors_about(name), open_recording(utterance := Utterance(name, name, channel)) as recording:
-        return embed(name, recording.blocks(utterance), recording.rate)
+        return embed(
+            name, recording.blocks(utterance if recording.channels > 1 else Utterance(name, name)), recording.rate
+        )
 
 
 def _as_float_samples(samples: Array, channel: int | None) -> Array:

@@ -140,7 +140,7 @@ class System:
         if holds_vectors(audio):
             found = vector_queries(audio, self)
         elif extractor := self.extractor:
-            found = [audio_query(audio, extractor, channel)]
+            found = [audio_query(audio, extractor, channel, self.findings.get("lowest_sample_rate"))]
         else:
             raise SpkrecError(
                 f"{self.path} was built on vectors, so it takes vectors and not audio. "

@@ -30,6 +30,7 @@ ENROLMENT_SIZES = (2, 4, 8)
 MAIN_PENALTY = 0.04  # divided by the speakers
 OTHER_PENALTY = 20  # divided by their square
 RECORDING_PENALTY = 0.5  # divided by the utterances, since each one shows how a recording's quality matters
+SHARE_OF_LARGEST = 0.1  # of a squared difference, which its penalty takes as its least standard deviation
 
 
 class HeldOut(NamedTuple):
@@ -72,7 +73,8 @@ def train(training: TrainingSet, start: Backend | None = None, seed: int = 0) ->
     ]
     pairs = Pairs(*map(np.concatenate, zip(*by_fold, strict=True)))
     num_speakers = len(np.unique(pairs.speakers))
-    penalties = _penalties(num_speakers, len(np.unique(np.concatenate([fold.rows for fold in folds]))))
+    num_utterances = len(np.unique(np.concatenate([fold.rows for fold in folds])))
+    penalties = _penalties(pairs, training.limits, num_speakers, num_utterances)
     scores = _unseen_scores(pairs, by_fold, penalties)
     weights = _regress(pairs.features, pairs.is_target, penalties)
 
@@ -81,7 +83,8 @@ def train(training: TrainingSet, start: Backend | None = None, seed: int = 0) ->
     tests = [(Fusion(describe, weights, single), fold.rows) for fold, describe in zip(folds, describers, strict=True)]
     for count, means, is_target, _ in enrolment_trials(training, tests, ENROLMENT_SIZES, random):
         if min(is_target.sum(), (~is_target).sum()) >= 20:
-            rows.append([count, *_regress(means[:, None], is_target, np.array([MAIN_PENALTY / num_speakers]))])
+            penalty = MAIN_PENALTY / num_speakers * _variances(means[:, None], is_target)
+            rows.append([count, *_regress(means[:, None], is_target, penalty)])
     final = Fusion(fit(unit.speakers), weights, np.array(rows))
     thresholds = _thresholds(training, folds, fit, final, random)
 
@@ -187,19 +190,27 @@ def _unseen_scores(pairs: Pairs, by_fold: Sequence[Pairs], penalties: Array) -> 
     return np.concatenate(list(parallel_map(of_fold, by_fold)))
 
 
-def _penalties(num_speakers: int, num_utterances: int) -> Array:
+def _variances(features: Array, is_target: Array) -> Array:
+    return (features[is_target].var(axis=0) + features[~is_target].var(axis=0)) / 2 + 1e-10
+
+
+def _penalties(pairs: Pairs, limits: Array, num_speakers: int, num_utterances: int) -> Array:
     similarities = np.full(len(fusion.SIMILARITIES), OTHER_PENALTY / num_speakers**2)
     similarities[[0, 1, -1]] = MAIN_PENALTY / num_speakers
     qualities = np.full(len(fusion.QUALITIES), OTHER_PENALTY / num_speakers**2)
     qualities[: fusion.NUM_RECORDING_QUALITIES] = RECORDING_PENALTY / num_utterances
-    return np.concatenate([similarities, qualities, qualities])
+    # A squared difference is small in most pairs, and large for one unusual recording. A weight that suits the first
+    # could then accept anybody, so its penalty allows for the largest value that it may meet.
+    variances = _variances(pairs.features, pairs.is_target)
+    squares = variances[-len(qualities) :][: fusion.NUM_RECORDING_QUALITIES]
+    squares[:] = np.maximum(squares, (SHARE_OF_LARGEST * (limits[2] - limits[0]) ** 2) ** 2)
+    return np.concatenate([similarities, qualities, qualities]) * variances
 
 
 def _regress(features: Array, is_target: Array, penalties: Array) -> Array:
     """The weights, and then the offset. A feature that hardly varies gets no weight."""
-    variances = (features[is_target].var(axis=0) + features[~is_target].var(axis=0)) / 2
     used, weights = np.ptp(features, axis=0) > 1e-5, np.zeros(features.shape[1])
-    fitted = logistic_regression(features[:, used], is_target, np.diag((penalties * (variances + 1e-10))[used]))
+    fitted = logistic_regression(features[:, used], is_target, np.diag(penalties[used]))
     weights[used] = fitted.weights
     return np.append(weights, fitted.offset)
 

@@ -1,8 +1,11 @@
 """Enrolling, verifying, identifying and forgetting, on files."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from spkrec.errors import SpkrecError
+from spkrec.io.audio_folders import is_audio_file
 from spkrec.resources import parallel_map
 from spkrec.store.galleries import load_people, locked, save_people
 from spkrec.system.gallery import Gallery, checked_name, require_known
@@ -23,7 +26,8 @@ def enroll(
     system: Path, name: str, audio: Sequence[Path], gallery: Path, force: bool = False, channel: int = -1
 ) -> int:
     loaded = System.for_vectors(system)
-    checked_name(name)
+    if is_audio_file(Path(checked_name(name))) and os.path.isfile(name) and not force:  # noqa: PTH113
+        raise SpkrecError(f"the name {name!r} is an audio file. Give the person's name before the recordings.")
     queries = _queries(loaded, audio, channel)  # before the lock, so that others need not wait for it
     with Gallery.editing(loaded, gallery) as people:
         return people.enroll(name, queries, force)

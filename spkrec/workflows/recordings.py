@@ -35,7 +35,7 @@ class AudioRun(Generic[Outcome]):
     may_be_empty: bool = False  # as a job's share always may
     left_out: dict[str, str] = field(default_factory=dict)  # the reason, by id
     _problems: Problems = field(default_factory=dict)
-    _rates: dict[str, int] = field(default_factory=dict)  # by source
+    rates: dict[str, int] = field(default_factory=dict)  # by source
     _seconds: dict[str, float] = field(default_factory=dict)  # by id
 
     @property
@@ -93,7 +93,7 @@ class AudioRun(Generic[Outcome]):
         try:
             with open_recording(group[0], header_only) as recording:
                 self.rate.require(recording.rate)
-                self._rates[group[0].source] = recording.rate
+                self.rates[group[0].source] = recording.rate
                 for utterance in group:
                     try:
                         recording.samples(utterance)
@@ -123,7 +123,7 @@ class AudioRun(Generic[Outcome]):
             raise SpkrecError("\n".join([heading, *lines[:LISTED_PROBLEMS], *more]))
 
     def _report(self, count: int) -> None:
-        for rate, number in sorted(Counter(self._rates.values()).items()):
+        for rate, number in sorted(Counter(self.rates.values()).items()):
             if rate != self.rate.hertz:
                 log.info("resampled %d recordings from %d Hz to %d Hz", number, rate, self.rate.hertz)
         for name, reason in self.left_out.items():
