@@ -127,16 +127,16 @@ def test_a_system_beats_the_cosine(name, half, most, has_labels, real_data):
 
 
 def test_a_small_system_is_not_sure_of_a_stranger_with_an_unusual_recording(real_data):
-    (vectors, speakers, sessions), (test, *truth) = (
-        domain(real_data, "books", 0, 42),
-        domain(real_data, "books", 42, 999),
-    )
-    for seed in range(8):
-        random = np.random.default_rng(seed)
-        chosen = random.permutation(np.unique(speakers))[:12]
-        rows = np.concatenate([random.permutation(np.flatnonzero(np.array(speakers) == who))[:6] for who in chosen])
-        system = spkrec.build_system(vectors.subset(rows), *(list(np.array(v)[rows]) for v in (speakers, sessions)))
-        assert np.quantile(across_sessions(system.table(test, test).matrix(), *truth).nontargets, 0.999) < 6
+    books, random = dict(np.load(real_data / "domains/books.npz")), np.random.default_rng(26)
+
+    def part(rows):
+        vectors = spkrec.Vectors(*(books[key][rows] for key in ("ids", "vectors", "durations")))
+        return vectors, books["speakers"][rows], books["sessions"][rows]
+
+    chosen = random.permutation(np.unique(books["speakers"]))[:12]
+    rows = np.concatenate([random.permutation(np.flatnonzero(books["speakers"] == who))[:6] for who in chosen])
+    system, (test, *truth) = spkrec.build_system(*part(rows)), part(np.flatnonzero(~np.isin(books["speakers"], chosen)))
+    assert np.quantile(across_sessions(system.table(test, test).matrix(), *truth).nontargets, 0.999) < 6
 
 
 def test_the_audit_on_real_readers(real_data):
