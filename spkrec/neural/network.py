@@ -21,7 +21,7 @@ class Network:
         if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < OLDEST_RUNTIME:
             raise SpkrecError(
                 f"ONNX Runtime {onnxruntime.__version__} gives wrong vectors for some speaker models. "
-                "Install a newer one: pip install --upgrade onnxruntime"
+                "Upgrade the package onnxruntime to version 1.29 or later."
             )
         self.content = content
         options = onnxruntime.SessionOptions()
