@@ -171,7 +171,8 @@ def test_a_full_disk_loses_nothing(command, audio_files, vector_files):
     limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))  # noqa: E731
     done = shell("spkrec", *command.split(), check=False, preexec_fn=limit)
     assert done.returncode == 1
-    assert done.stderr.splitlines()[-1].startswith("Error: cannot write") and "Traceback" not in done.stderr
+    (message,) = (line for line in done.stderr.splitlines() if "starved Gaussians" not in line)  # those are progress
+    assert message.startswith("Error: cannot write")
     assert snapshot() == before
     assert not list(Path().glob("*.work"))
 

@@ -45,7 +45,8 @@ def _mel_energies(
 ) -> float:
     """A frame's even and odd samples are the real and imaginary parts of one complex FFT, done in Stockham's order."""
     half, length, zero, unsigned = turns.shape[1] - 1, len(window), np.float32(0), np.uint64
-    size, factor, sums = half * LANES, np.float32(emphasis), power[half + 1]
+    size, factor = half * LANES, np.float32(emphasis)
+    sums = power[half + 1]  # a spare row
     for block in range((len(mel) + LANES - 1) // LANES):
         start = block * LANES
         count, source, target = min(LANES, len(mel) - start), first, second

@@ -1,4 +1,4 @@
-"""The one compiled loop: from log-likelihoods to pruned posteriors to sums, in a single pass."""
+"""The compiled loop of the UBM: from log-likelihoods to pruned posteriors to sums, in a single pass."""
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def _add_frames(
     total = 0.0
     for frame in range(num_frames):
         # A maximum vectorises column by column, but not along one row.
-        scores, column_best = log_joint[frame], shares
+        scores, column_best = log_joint[frame], shares  # `shares` is free until the survivors are known
         for column in range(TILE):
             column_best[column] = scores[column]
         for tile in range(1, num_gauss // TILE):

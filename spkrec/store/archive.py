@@ -107,11 +107,10 @@ def kind_of(path: Path) -> str | None:
     return _attribute(next(iter(shard_files(path)), path) if path.is_dir() else path, "kind")
 
 
-def require_replaceable(path: Path, kind: str) -> None:
+def require_replaceable(path: Path, kind: str, can_force: bool = True) -> None:
     """A forgotten or swapped argument must not cost the user a file of another kind."""
     if is_protected(path) and (held := _attribute(path, "kind", if_damaged=kind)) != kind:
-        # In enroll, `force` has another meaning, and replaces nothing.
-        raise overwriting(path, KINDS.get(str(held), "something else"), can_force=kind != "gallery")
+        raise overwriting(path, KINDS.get(str(held), "something else"), can_force)
 
 
 @contextmanager

@@ -82,7 +82,7 @@ class Gallery:
     def editing(cls, system: System, path: str | os.PathLike[str]) -> Iterator["Gallery"]:
         """In a `with` block: load or create a gallery, and save it at the end. Other programs wait meanwhile."""
         with setting(forced, False):
-            require_replaceable(path := Path(path), "gallery")
+            require_replaceable(path := Path(path), "gallery", can_force=False)
         with locked(path):
             gallery = cls.load(system, path) if path.exists() and path.stat().st_size else cls(system)
             yield gallery

@@ -103,7 +103,7 @@ def build(
         if len(audio.utterances) < building.MIN_UTTERANCES:  # before any model is downloaded
             raise SpkrecError(f"{data} has {len(audio.utterances)} utterances, which is too few. {building.NEEDED}")
         loaded = load_extractor(extractor or DEFAULT_EXTRACTOR, vad, family)
-        vectors = embed_data(loaded, audio, skip_unreadable)
+        vectors, lowest_rate = embed_data(loaded, audio, skip_unreadable)
     else:
         vectors = as_vectors(data)
         if extractor:
@@ -135,20 +135,12 @@ def build(
             raise SpkrecError(f"all its utterances seem to come from one person. {building.NEEDED}")
     audit = label_findings(labelled, vectors, labels, names) if built.trained.held_out and len(names) > 1 else []
     findings = _findings(vectors, labelled, labels, built, audit) | {"seed": seed, "started_from_old_model": bool(old)}
-    if audio and loaded:
-        findings["lowest_sample_rate"] = _lowest_sample_rate(audio, loaded)
+    if audio:
+        # A pipe may resample, which hides the recording's own rate.
+        findings["lowest_sample_rate"] = None if any(u.is_pipe for u in audio.utterances) else lowest_rate
     trained = built.trained
     system = System(trained.fusion, trained.thresholds, findings, vectors.lineage, loaded.extractor if loaded else None)
     return Outcome(system, built, audit)
-
-
-def _lowest_sample_rate(audio: DataDirectory, loaded: LoadedExtractor) -> int | None:
-    """Of the audio as the extractor heard it. None if a pipe hides a rate."""
-    if any(utterance.is_pipe for utterance in audio.utterances):
-        return None
-    run = AudioRun[Embedding](audio, loaded.extractor.rate, skip_unreadable=True)
-    run.check_headers()
-    return min(loaded.extractor.rate.hertz, *run.rates.values())
 
 
 def _had_detector(vectors: Vectors) -> bool:

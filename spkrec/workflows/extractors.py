@@ -78,12 +78,14 @@ def _load_ivector_extractor(path: Path, exact: bool, is_job: bool) -> LoadedExtr
     return LoadedExtractor(IvectorExtractor(stored.model, features, exact), stored.lineage)
 
 
-def embed_data(loaded: LoadedExtractor, data: DataDirectory, skip_unreadable: bool = False) -> Vectors:
+def embed_data(loaded: LoadedExtractor, data: DataDirectory, skip_unreadable: bool = False) -> tuple[Vectors, int]:
+    """The vectors, and the lowest sample rate of the audio as the extractor heard it."""
     run = AudioRun[Embedding](data, loaded.extractor.rate, skip_unreadable)
     run.check_headers()
     found = dict(run.results(loaded.extractor.embed))
     values, seconds = map(np.array, zip(*found.values(), strict=True))
-    return Vectors(list(found), values, seconds, run.left_out, loaded.lineage, data.path)
+    lowest_rate = min(run.rate.hertz, *run.rates.values())
+    return Vectors(list(found), values, seconds, run.left_out, loaded.lineage, data.path), lowest_rate
 
 
 def extract_embeddings(
@@ -100,7 +102,8 @@ def extract_embeddings(
     what is not speech. `channel` counts from 0, and -1 demands mono.
     """
     utterances = read_data(Path(data), channel, with_labels=False)
-    return embed_data(load_extractor(extractor, vad, family), utterances, skip_unreadable)
+    vectors, _ = embed_data(load_extractor(extractor, vad, family), utterances, skip_unreadable)
+    return vectors
 
 
 def extract_to_file(
