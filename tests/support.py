@@ -87,6 +87,11 @@ def random_cov(random, dim, rank=None):
     return factor @ factor.T / factor.shape[1]
 
 
+def gaussian(random, mean, cov, count):
+    """numpy's default method is an SVD, whose signs differ between processors. A Cholesky factor is unique."""
+    return random.multivariate_normal(mean, cov, count, method="cholesky")
+
+
 class Domain:
     """A known two-covariance model. Domains share their speakers' covariance and differ in channel and mean."""
 
@@ -98,8 +103,8 @@ class Domain:
 
     def draw(self, num_speakers, utterances):
         speakers = np.repeat(np.arange(num_speakers), utterances)
-        centres = self.random.multivariate_normal(self.mean, self.across, num_speakers)
-        return centres[speakers] + self.random.multivariate_normal(0 * self.mean, self.within, len(speakers)), speakers
+        centres = gaussian(self.random, self.mean, self.across, num_speakers)
+        return centres[speakers] + gaussian(self.random, 0 * self.mean, self.within, len(speakers)), speakers
 
     def labelled(self, num_speakers, utterances):
         return Labelled(*self.draw(num_speakers, utterances))

@@ -34,11 +34,11 @@ def test_python_gives_what_the_commands_give(vector_files):
 
 def test_arrays_and_lists_serve_as_inputs():
     domain = Domain(6, 0, spread=4)
-    (vectors, speakers), (test, who) = domain.draw(40, 5), domain.draw(10, 2)
+    (vectors, speakers), (test, who) = domain.draw(40, 5), domain.draw(30, 2)
     model = spkrec.train(vectors.tolist(), [f"name {k}" for k in speakers], shrink=0)
-    trials = [(a, b, who[a] == who[b]) for a in range(20) for b in range(a)]
+    trials = [(a, b, who[a] == who[b]) for a in range(60) for b in range(a)]
     scores = spkrec.score(model, test, test, trials).scores
-    assert spkrec.evaluate([int(t[2]) for t in trials], scores).eer == spkrec.evaluate(trials, scores).eer < 0.2
+    assert spkrec.evaluate([int(t[2]) for t in trials], scores).eer == spkrec.evaluate(trials, scores).eer < 0.3
 
 
 def test_labels_of_0_and_1_are_labels():

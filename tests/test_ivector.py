@@ -5,7 +5,7 @@ import pytest
 from scipy.linalg import subspace_angles
 from scipy.special import logsumexp
 from scipy.stats import norm
-from support import ok, stored
+from support import gaussian, ok, stored
 
 from spkrec.ivector import tvm, ubm
 from spkrec.ivector.model import Tvm, Ubm
@@ -121,7 +121,7 @@ def test_correlations_are_measured_and_used():
     random, true = np.random.default_rng(0), np.array([[[1, 0.8], [0.8, 1]], [[1, -0.5], [-0.5, 1]]])
     model = Ubm(np.full(2, 0.5), np.array([[-20.0, 0], [20, 0]]), np.full((2, 2), 4.0))
     frames = np.vstack(
-        [random.multivariate_normal(mean, 4 * cov, 5000) for mean, cov in zip(model.means, true, strict=True)]
+        [gaussian(random, mean, 4 * cov, 5000) for mean, cov in zip(model.means, true, strict=True)]
     )
     model = ubm.with_correlations(model, frames.astype(np.float32))
     np.testing.assert_allclose(model.correlations, true, atol=0.04)

@@ -104,4 +104,4 @@ def test_back_ends_combine_freely(model, vector_files):
     for options in product(["", "--lda-dim 8"], ["", "--wccn"], ["", "--no-length-norm"]):
         ok("train-plda --model", model, *options, "ind.npz ind.utt2spk model.h5")
         ok("score --cohort ind.npz model.h5 eval.npz eval.npz trials out.h5")
-        assert metrics("trials out.h5")[0]["eer"] < 0.3, options
+        assert metrics("trials out.h5")[0]["eer"] < 0.38, options

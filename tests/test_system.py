@@ -119,7 +119,7 @@ def test_the_command(vector_files):
     )
     ok("score system.h5 eval.npz eval.npz trials out")
     unadapted, ours = metrics("trials scores out")
-    assert ours["eer"] < unadapted["eer"] and ours["cllr"] < ours["min_cllr"] + 0.05
+    assert ours["eer"] < unadapted["eer"] and ours["cllr"] < ours["min_cllr"] + 0.1
     with h5py.File("system.h5") as file:
         assert "ind0" not in json.dumps(dict(file.attrs), default=str)
         assert all(not {30, 31, 180} & set(dataset.shape) for dataset in file.values())

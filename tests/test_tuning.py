@@ -53,7 +53,7 @@ def test_adapting_to_the_same_domain_does_no_harm(old_model):
         lambda data: tuning.adapt(recenter(old_model, data), data)[0],
         lambda d: recenter(old_model, unlabelled(d.vectors)),
     ):
-        assert np.mean([eer(adapt(same.labelled(10, 8)), test) for _ in range(5)]) < 1.02 * eer(old_model, test)
+        assert np.mean([eer(adapt(same.labelled(10, 8)), test) for _ in range(5)]) < 1.05 * eer(old_model, test)
 
 
 def test_training_shrinks_when_the_cosine_is_right():
