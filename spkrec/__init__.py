@@ -4,9 +4,13 @@ Each name below is loaded when it is first used, so importing spkrec is instant.
 """
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
+
+# ONNX Runtime keeps a device id and reports to its makers, unless this is set before anybody imports it.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 _HOMES = {
     "workflows.building": ["build_system"],

@@ -120,9 +120,7 @@ def test_features_statistics_threads_and_the_exact_path_give_the_same_ivectors(a
 def test_correlations_are_measured_and_used():
     random, true = np.random.default_rng(0), np.array([[[1, 0.8], [0.8, 1]], [[1, -0.5], [-0.5, 1]]])
     model = Ubm(np.full(2, 0.5), np.array([[-20.0, 0], [20, 0]]), np.full((2, 2), 4.0))
-    frames = np.vstack(
-        [gaussian(random, mean, 4 * cov, 5000) for mean, cov in zip(model.means, true, strict=True)]
-    )
+    frames = np.vstack([gaussian(random, mean, 4 * cov, 5000) for mean, cov in zip(model.means, true, strict=True)])
     model = ubm.with_correlations(model, frames.astype(np.float32))
     np.testing.assert_allclose(model.correlations, true, atol=0.04)
     loadings, statistics = (

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from pathlib import Path
 
 import huggingface_hub
@@ -10,6 +11,7 @@ import numpy as np
 import onnx
 import pytest
 import soundfile
+import stand_ins
 from onnx import helper
 from support import ok, refused, shell, stored, voice, write_recordings
 
@@ -17,6 +19,7 @@ import spkrec
 from spkrec.arrays import unit_length
 from spkrec.frontend.filter_bank import FilterBank
 from spkrec.io import pretrained
+from spkrec.neural import graphs
 from spkrec.neural.embeddings import FAMILIES
 from spkrec.neural.network import Network
 from spkrec.neural.speech import find_speech, pieces, with_margins
@@ -24,16 +27,8 @@ from spkrec.neural.speech import find_speech, pieces, with_margins
 
 def write_network(path, names=("x", "embedding"), shape=("N", "T", 80), **metadata):
     """Its vector is each bin's highest value."""
-    source, result = (
-        helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, s)
-        for n, s in zip(names, (shape, ("N", 80)), strict=True)
-    )
-    graph = helper.make_graph(
-        [helper.make_node("ReduceMax", names[:1], names[1:], axes=[1], keepdims=0)], "g", [source], [result]
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
-    helper.set_model_props(model, metadata)
-    onnx.save(model, path)
+    node = helper.make_node("ReduceMax", names[:1], names[1:], axes=[1], keepdims=0)
+    onnx.save(stand_ins.model([node], {names[0]: shape}, {names[1]: ("N", 80)}, **metadata), path)
 
 
 def oracle(samples, family):
@@ -85,10 +80,21 @@ def test_a_model_that_is_not_understood_is_refused():
         refused("extract-embeddings --no-vad", name, "a.wav out.h5", naming=[name, cause])
 
 
-def test_a_runtime_that_pools_wrongly_is_refused(monkeypatch):
-    monkeypatch.setattr("onnxruntime.__version__", "1.28.1")
+def pooling_network(pads):
+    node = helper.make_node(
+        "AveragePool", ["x"], ["y"], kernel_shape=[4], strides=[4], pads=pads, ceil_mode=1, count_include_pad=1
+    )
+    return stand_ins.model([node], {"x": [1, 1, "T"]}, {"y": [1, 1, "U"]}).SerializeToString()
+
+
+def test_every_runtime_averages_a_short_last_window_rightly(monkeypatch):
+    monkeypatch.setattr("onnxruntime.__version__", "1.22.0")
+    (pooled,) = Network(pooling_network([0, 0])).run({"x": np.ones((1, 1, 6), np.float32)})
+    assert pooled.ravel().tolist() == [1, 1]
+    (node,) = graphs.parse(graphs.prepared(pooling_network([0, 0]), (1, 22))).graph.node
+    assert helper.get_node_attr_value(node, "count_include_pad") == 0
     with pytest.raises(spkrec.SpkrecError, match="gives wrong vectors"):
-        Network(b"")
+        Network(pooling_network([1, 1]))
 
 
 def test_it_is_a_stage_like_the_others(monkeypatch):
@@ -108,30 +114,60 @@ def test_it_is_a_stage_like_the_others(monkeypatch):
     refused("copy whole.h5 shards out.h5", naming=["another neural extractor"])
 
 
-def test_downloads_are_pinned_and_jobs_never_download(monkeypatch):
+def test_downloads_are_pinned_and_private_and_jobs_never_download(monkeypatch):
     write_network("net.onnx")
-    calls = []
+    downloads = []
 
-    def download(repository, file, revision, local_files_only=False):
-        if local_files_only or repository == "gone":
+    def download(repository, file, revision, token, local_files_only, force_download):
+        assert token is False and huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY
+        if repository == "gone" or (local_files_only and not Path("cached").exists()):
             raise FileNotFoundError
-        calls.append(revision)
-        return "net.onnx"
+        if force_download:
+            downloads.append(revision)
+            Path("cached").write_bytes(Path("net.onnx").read_bytes())
+        return "cached"
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
     monkeypatch.delenv("SPKREC_MODELS", raising=False)
-    assert all(len(model.revision) == 40 or len(model.sha256) == 64 for model in pretrained.PUBLISHED.values())
+    assert all(len(model.revision) == 40 and len(model.sha256) == 64 for model in pretrained.PUBLISHED.values())
     with pytest.raises(spkrec.SpkrecError, match=r"never downloads.*resolve/0743f3.*campplus.onnx.*SPKREC_MODELS"):
         pretrained.find_model("campplus", is_job=True)
     with pytest.raises(spkrec.SpkrecError, match="SHA-256 differs"):
         pretrained.find_model("resnet34")
+
     digest = hashlib.sha256(Path("net.onnx").read_bytes()).hexdigest()
-    monkeypatch.setattr(
-        pretrained, "PUBLISHED", {name: pretrained.Published(name, "f", "r", digest) for name in ("ok", "gone")}
-    )
-    assert pretrained.find_model("ok") == Path("net.onnx") and calls == ["main", "r"]
+    published = {name: pretrained.Published(name, "f", "r", digest) for name in ("ok", "gone")}
+    monkeypatch.setattr(pretrained, "PUBLISHED", published)
+    downloads.clear()
+    assert pretrained.find_model("ok") == Path("cached") and not downloads
+    Path("cached").write_bytes(b"damaged")
+    assert pretrained.find_model("ok").read_bytes() == Path("net.onnx").read_bytes() and downloads == ["r"]
     with pytest.raises(spkrec.SpkrecError, match="cannot be downloaded"):
         pretrained.find_model("gone")
+
+
+def test_running_a_network_leaves_nothing_for_its_makers():
+    write_network("net.onnx", framework="wespeaker")
+    soundfile.write("a.wav", voice(), 8000)
+    Path("home").mkdir()
+    environment = {"PATH": os.environ["PATH"], "HOME": str(Path("home").absolute()), "ORT_DISABLE_TELEMETRY": "0"}
+    shell("spkrec", "extract-embeddings", "--no-vad", "net.onnx", "a.wav", "out.h5", env=environment)
+    assert not list(Path("home").iterdir())
+
+
+def test_external_weights_are_read_beside_the_model_and_kept_in_the_system():
+    Path("models").mkdir()
+    onnx.save(stand_ins.speaker_network(), "models/net.onnx", save_as_external_data=True, location="weights")
+    write_recordings(Path("audio"), range(8), 4)
+    pair = [Path("audio/speaker 0/take 0.wav"), Path("audio/speaker 1/take 0.wav")]
+    ok("build-system --no-vad --extractor models/net.onnx audio system.h5")
+    answer = ok("compare system.h5", *pair).stdout
+    Path("weights").write_bytes(bytes(Path("models/weights").stat().st_size))
+    Path("models/weights").unlink()
+    assert ok("compare system.h5", *pair).stdout == answer
+    refused("extract-embeddings --no-vad models/net.onnx audio out.h5", naming=["net.onnx", "beside it"])
+    with pytest.raises(spkrec.SpkrecError, match="another file"):
+        Network(Path("models/net.onnx").read_bytes())
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -7,9 +7,6 @@ from typing import Any
 from spkrec.arrays import Array
 from spkrec.errors import SpkrecError
 
-# Earlier versions average the last, shorter window of a pooling layer wrongly. CAM++ has 52 such layers.
-OLDEST_RUNTIME = (1, 29)
-
 
 class Network:
     """Each call runs on one thread. Work is spread over threads by utterance, which wastes less."""
@@ -17,23 +14,20 @@ class Network:
     def __init__(self, content: bytes) -> None:
         import onnxruntime
 
-        # pip cannot see to this, because packages such as onnxruntime-gpu install the same module.
-        if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < OLDEST_RUNTIME:
-            raise SpkrecError(
-                f"ONNX Runtime {onnxruntime.__version__} gives wrong vectors for some speaker models. "
-                "Upgrade the package onnxruntime to version 1.29 or later."
-            )
+        from spkrec.neural import graphs
+
+        onnxruntime.disable_telemetry_events()  # for a program that imported it before it imported spkrec
         self.content = content
+        runtime_version = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
+        graph = graphs.prepared(content, runtime_version)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4  # errors reach the user as one message of ours
         options.enable_mem_pattern = False  # it plans for one input length, and ours all differ
         try:
-            self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no narrower class
-            raise SpkrecError(
-                f"this is not a whole ONNX model ({str(error)[:200]}). Download or export it again."
-            ) from None
+            raise graphs.not_a_model(error) from None
         self.inputs: dict[str, list[Any]] = {node.name: node.shape for node in self._session.get_inputs()}
         self.outputs: dict[str, list[Any]] = {node.name: node.shape for node in self._session.get_outputs()}
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map

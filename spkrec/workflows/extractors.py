@@ -17,7 +17,7 @@ from spkrec.data.vectors import Vectors
 from spkrec.errors import SpkrecError, errors_about
 from spkrec.frontend.extraction import Embedding, Extractor
 from spkrec.io.data_dir import read_data
-from spkrec.io.pretrained import PUBLISHED, SPEECH_DETECTOR, find_model
+from spkrec.io.pretrained import PUBLISHED, SPEECH_DETECTOR, find_model, read_model
 from spkrec.io.specifiers import Specifier
 from spkrec.io.vectors import write_vectors
 from spkrec.neural.embeddings import NeuralExtractor
@@ -43,7 +43,7 @@ class LoadedExtractor(NamedTuple):
 def load_detector(is_job: bool = False) -> SpeechDetector:
     path = find_model(SPEECH_DETECTOR, is_job)
     with errors_about(path):
-        return SpeechDetector(Network(path.read_bytes()))
+        return SpeechDetector(Network(read_model(path)))
 
 
 def load_extractor(
@@ -56,7 +56,7 @@ def load_extractor(
     require_memory(4 * path.stat().st_size, str(path), "Check that it is a model.")
     with errors_about(path):
         extractor = NeuralExtractor(
-            Network(path.read_bytes()), family or (PUBLISHED[name].family if name in PUBLISHED else None)
+            Network(read_model(path)), family or (PUBLISHED[name].family if name in PUBLISHED else None)
         )
     extractor.detector = load_detector(is_job) if vad else None
     return LoadedExtractor(extractor, {"extractor": fingerprint(extractor.network.sha256, extractor.family)})

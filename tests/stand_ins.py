@@ -1,0 +1,35 @@
+"""Tiny networks that stand in for the pretrained ones, so that the tests need no download."""
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+
+def model(nodes, inputs, outputs, weights=None, **metadata):
+    """`inputs` and `outputs` give each name's shape. All are floats, except the detector's `sr`."""
+
+    def described(shapes):
+        return [
+            helper.make_tensor_value_info(name, TensorProto.INT64 if name == "sr" else TensorProto.FLOAT, shape)
+            for name, shape in shapes.items()
+        ]
+
+    tensors = [numpy_helper.from_array(np.asarray(values), name) for name, values in (weights or {}).items()]
+    graph = helper.make_graph(nodes, "stand-in", described(inputs), described(outputs), tensors)
+    result = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
+    helper.set_model_props(result, metadata)
+    return result
+
+
+def speaker_network(seed=0, dim=32):
+    """Random projections of each frame, rectified and averaged. It tells the voices of `support.voice` apart."""
+    random = np.random.default_rng(seed)
+    mixing = random.standard_normal((256, dim))
+    weights = {"hidden_weights": random.standard_normal((80, 256)) / 9, "mixing": (mixing - mixing.mean(axis=0)) / 16}
+    nodes = [
+        helper.make_node("MatMul", ["x", "hidden_weights"], ["hidden"]),
+        helper.make_node("Relu", ["hidden"], ["active"]),
+        helper.make_node("ReduceMean", ["active"], ["pooled"], axes=[1], keepdims=0),
+        helper.make_node("MatMul", ["pooled", "mixing"], ["embedding"]),
+    ]
+    weights = {name: values.astype(np.float32) for name, values in weights.items()}
+    return model(nodes, {"x": ("N", "T", 80)}, {"embedding": ("N", dim)}, weights, framework="3d-speaker")
