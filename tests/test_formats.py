@@ -8,12 +8,12 @@ import h5py
 import numpy as np
 import pytest
 import soundfile
-from support import ROOT, ok, refused, score_column, stored, voice
+from support import ROOT, ok, refused, score_column, stored, voice, write_recordings
 
 from spkrec.store.archive import FORMAT_VERSION, KINDS
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1), autouse=True)
+@pytest.fixture(params=[int(folder.name[1:]) for folder in sorted(ROOT.glob("tests/formats/v*"))], autouse=True)
 def released(request):
     shutil.copytree(ROOT / f"tests/formats/v{request.param}", ".", dirs_exist_ok=True)
     return request.param
@@ -47,6 +47,19 @@ def test_a_system_and_its_gallery_give_the_answer_that_they_gave():
         json.loads(Path("answer.json").read_text()),
     )
     assert found == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("released", [2], indirect=True)
+def test_one_step_frees_a_gallery_from_its_system():
+    write_recordings(Path("audio"), range(10), 4)
+    ok("build-system --extractor tvm.h5 audio new.h5")
+    refused("identify new.h5 gallery.h5", Path("audio/speaker 0/take 0.wav"), naming=["upgrade-gallery"])
+    before = {name: stored("gallery.h5", name) for name in ("names", "vectors", "seconds")}
+    ok("upgrade-gallery system.h5 gallery.h5")
+    for name, values in before.items():
+        np.testing.assert_array_equal(stored("gallery.h5", name), values)
+    for name in ("new.h5", "system.h5"):
+        ok("identify", name, "gallery.h5", Path("audio/speaker 0/take 0.wav"))
 
 
 @pytest.mark.parametrize("released", [1], indirect=True)

@@ -1,14 +1,18 @@
 """Enrolling, verifying, identifying and forgetting, on simulated vectors."""
 
+import errno
 import json
+import os
 import stat
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
-from support import Voices, ok, refused, run
+import stand_ins
+from support import Voices, needs, ok, refused, run, write_recordings
 
 import spkrec
 
@@ -57,10 +61,8 @@ def test_enrolling_adds_counts_a_repeat_once_and_refuses_somebody_else(people):
     refused("enroll --force system.h5 Anna p0-3.npz p5-0.npz", naming=["p5-0.npz", "overwritten"])
 
 
-def test_a_gallery_is_private_bound_to_its_system_and_can_forget(people):
-    assert stat.S_IMODE(Path("gallery.h5").stat().st_mode) == 0o600
-    spkrec.build_system(*Voices(seed=9).draw(12, 4)).save("other.h5")
-    refused("identify other.h5 gallery.h5 p0-2.npz", naming=["another system"])
+def test_a_gallery_is_private_and_can_forget(people):
+    assert [stat.S_IMODE(Path(name).stat().st_mode) for name in ("gallery.h5", "system.h5")] == [0o600] * 2
     traces = [b"Anna", people.values[0].tobytes()[:16]]
     assert all(trace in Path("gallery.h5").read_bytes() for trace in traces)
     refused("forget Anna Nobody gallery.h5", naming=["'Nobody'"])
@@ -108,3 +110,65 @@ def test_threads_share_a_gallery(simulated_system):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(visit, range(40))) == [f"p{person}" for person in range(40)]
+
+
+def test_a_gallery_outlives_its_system(people):
+    spkrec.build_system(*Voices(seed=9).draw(30, 6)).save("system.h5")
+    assert "Anna" in ok("identify system.h5 gallery.h5 p0-2.npz").stdout
+    spkrec.build_system(*Voices(dim=24).draw(30, 6)).save("other.h5")
+    refused("identify other.h5 gallery.h5 p0-2.npz", naming=["another extractor"])
+
+
+def test_a_gallery_knows_its_network_by_its_vectors():
+    write_recordings(Path("audio"), range(8), 4)
+    same = stand_ins.speaker_network()
+    same.doc_string = "the same weights in other bytes"
+    networks = {"first": stand_ins.speaker_network(), "same": same, "other": stand_ins.speaker_network(seed=1)}
+    for name, network in networks.items():
+        onnx.save(network, f"{name}.onnx")
+        ok(f"build-system --no-vad --extractor {name}.onnx audio {name}.h5")
+    first, second, query = (Path(f"audio/speaker 0/take {take}.wav") for take in range(3))
+    ok("enroll first.h5 Anna", first, second, "gallery.h5")
+    ok("verify same.h5 gallery.h5 Anna", query)
+    ok("extract-embeddings --no-vad first.onnx", query, "query.h5")
+    ok("verify same.h5 gallery.h5 Anna query.h5")
+    refused("identify other.h5 gallery.h5", query, naming=["another extractor"])
+
+
+def test_a_forgotten_person_does_not_come_back(people, simulated_system):
+    gallery = spkrec.Gallery.load(simulated_system, "gallery.h5")
+    gallery.save("gallery.h5")
+    gallery.enroll("Carl", people.subset([8, 9]))
+    gallery.save("gallery.h5")
+    ok("forget Carl gallery.h5")
+    with pytest.raises(spkrec.SpkrecError, match="would be lost"):
+        gallery.save("gallery.h5")
+    assert "Carl" not in spkrec.Gallery.load(simulated_system, "gallery.h5")
+
+
+def test_saving_while_editing_does_not_wait_for_itself(people, simulated_system, monkeypatch):
+    monkeypatch.setattr("spkrec.store.galleries.WAIT_SECONDS", 1)
+    with spkrec.Gallery.editing(simulated_system, "gallery.h5") as gallery, ThreadPoolExecutor(1) as pool:
+        gallery.forget("Bo")
+        gallery.save("gallery.h5")
+        pool.submit(gallery.save, "gallery.h5").result()
+        spkrec.Gallery.load(simulated_system, "gallery.h5").save("gallery.h5")
+        gallery.enroll("Carl", people.subset([8, 9]))
+    assert spkrec.Gallery.load(simulated_system, "gallery.h5").names == ["Anna", "Carl"]
+
+
+def test_root_leaves_a_gallery_and_its_lock_to_their_owner(people):
+    needs(os.geteuid() == 0, "run the tests as root")
+    Path(".gallery.h5.lock").unlink(missing_ok=True)
+    os.chown("gallery.h5", 1234, 4321)
+    ok("forget Anna gallery.h5")
+    assert {(path.stat().st_uid, path.stat().st_gid) for path in Path().glob("*gallery*")} == {(1234, 4321)}
+
+
+def test_a_disk_without_locks_gets_a_message(people, monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    result = run("forget Anna gallery.h5")
+    assert result.exit_code == 1 and "a disk that has file locks" in result.stderr

@@ -41,7 +41,7 @@ def command(output: Path, report: Path | None, **settings: Any) -> None:
     """Build a calibrated system on your own recordings, with or without labels.
 
     DATA is a folder of audio, a Kaldi data directory or a manifest. A folder for each speaker gives labels, and the
-    folders inside it are sessions. SYSTEM is one file, with all that a colleague needs.
+    folders inside it are sessions. SYSTEM is one file. Only you can read it, because it can tell whom it was built on.
     """
     from spkrec.workflows.building import build
 

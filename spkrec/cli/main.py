@@ -33,7 +33,7 @@ SECTIONS = {
         "cluster",
         "audit-labels",
     ),
-    "Files": ("info", "copy", "forget", "import-kaldi", "export-kaldi"),
+    "Files": ("info", "copy", "forget", "upgrade-gallery", "import-kaldi", "export-kaldi"),
 }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.data.ids import fingerprint, require_single_words, require_unique
-from spkrec.data.lineage import Lineage, Sourced, common_lineage
+from spkrec.data.lineage import Lineage, Sourced, common_lineage, of_vectors
 from spkrec.errors import SpkrecError, first_few
 from spkrec.resources import require_memory
 
@@ -111,7 +111,7 @@ class Vectors:
                 f"{self.path} has {self.dim} dimensions, but {other.path} has {other.dim}. "
                 "Use vectors from one extractor."
             )
-        if self.lineage and other.lineage.keys() - {"backend", "system"}:
+        if self.lineage and of_vectors(other.lineage):
             return
         # Mixing normalised and raw embeddings gives chance. A new domain changes only one of the two measures.
         if (own := self.scale) and (expected := other.scale) and min(expected):

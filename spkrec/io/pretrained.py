@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spkrec.errors import SpkrecError
+from spkrec.neural import graphs
 
 log = logging.getLogger(__name__)
 
@@ -67,14 +68,12 @@ def find_model(name: str | Path, is_job: bool = False) -> Path:
 
 def read_model(path: Path) -> bytes:
     """A whole ONNX model. Weights that lie in files beside it are taken into it."""
+    content = path.read_bytes()
+    if not graphs.has_external_weights(content):
+        return content
     import onnx
 
-    from spkrec.neural import graphs
-
-    content = path.read_bytes()
     model = graphs.parse(content)
-    if not graphs.has_external_weights(model):
-        return content
     try:
         onnx.load_external_data_for_model(model, str(path.parent))  # it refuses a file outside that folder
         return model.SerializeToString()

@@ -1,6 +1,7 @@
 """Speaker embeddings from a pretrained network, with the front end that its makers trained it on."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from spkrec.errors import SpkrecError, require_choice
 from spkrec.frontend.extraction import Embedding, SampleRate, Stream
 from spkrec.frontend.filter_bank import FilterBank
 from spkrec.neural.network import Network
+from spkrec.neural.probe import probe_signal
 from spkrec.neural.speech import Speech, SpeechDetector, pieces
 
 MIN_SPEECH_SECONDS = 0.1
@@ -49,7 +51,12 @@ class NeuralExtractor:
         self.rate = SampleRate(8000 if network.metadata.get("sample_rate") == "8000" else 16000, allow_upsample=True)
         self._filter_bank = FilterBank(self.rate.hertz, shapes[0][2], *FAMILIES[self.family])
         dim = next(iter(network.outputs.values()))[-1:]
-        self.dim: int = dim[0] if dim and isinstance(dim[0], int) else len(self._vector(np.ones(self.rate.hertz, "f4")))
+        self.dim: int = dim[0] if dim and isinstance(dim[0], int) else len(self.probe_vector)
+
+    @cached_property
+    def probe_vector(self) -> Array:
+        """The vector of a fixed signal, which identifies the network."""
+        return self._vector(probe_signal(self.rate.hertz))
 
     def embed(self, utterances: Iterable[Stream]) -> Iterator[Embedding | str]:
         rate = self.rate.hertz

@@ -6,6 +6,7 @@ from typing import Any
 
 from spkrec.arrays import Array
 from spkrec.errors import SpkrecError
+from spkrec.neural import graphs
 
 
 class Network:
@@ -13,8 +14,6 @@ class Network:
 
     def __init__(self, content: bytes) -> None:
         import onnxruntime
-
-        from spkrec.neural import graphs
 
         onnxruntime.disable_telemetry_events()  # for a program that imported it before it imported spkrec
         self.content = content

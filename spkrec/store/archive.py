@@ -14,14 +14,14 @@ import numpy as np
 from spkrec import __version__
 from spkrec.arrays import Array
 from spkrec.data.ids import fingerprint
-from spkrec.data.lineage import Lineage
+from spkrec.data.lineage import Lineage, exact_marks
 from spkrec.errors import SpkrecError, first_few
 from spkrec.resources import require_memory
 from spkrec.store.files import command_line, is_hdf5, is_protected, overwriting, replacing
 from spkrec.store.guarded_file import GuardedFile
 from spkrec.store.shards import Job, shard_files, shard_path
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CHUNK_BYTES = 1 << 16
 KINDS = {
     "features": "features (from extract-mfcc)",
@@ -39,6 +39,7 @@ KINDS = {
 }
 # Only these record the command that made them. People share the others, and a command line holds private paths.
 WORKING_DATA = ("features", "statistics", "vectors", "scores", "sweep")
+PRIVATE_KINDS = ("system", "gallery")  # they tell who their people are, so only their owner may read them
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,28 @@ class Stamp:
     lineage: Lineage = field(default_factory=dict)
     run: str = ""
 
+    def is_same_run(self, other: "Stamp") -> bool:
+        """A network's signature is left aside, because its last digits depend on the processor."""
+        own, others = (replace(stamp, lineage=exact_marks(stamp.lineage)) for stamp in (self, other))
+        return own == others
+
+
+def _digest(values: Array | Sequence[str]) -> Any:
+    """The hash of one dataset. Numbers are hashed in this machine's byte order, so a swapped order shows."""
+    if not isinstance(values, np.ndarray) or values.dtype.kind == "O":
+        return hashlib.sha256("\n".join(values).encode())
+    return hashlib.sha256(np.asarray(values, values.dtype.newbyteorder("="), order="C").data)
+
+
+def _fingerprint(stamp: Stamp, digests: Mapping[str, Any]) -> str:
+    content = {name: digest.hexdigest() for name, digest in digests.items()}
+    return fingerprint(stamp.kind, stamp.settings, stamp.lineage, content)
+
 
 class Writer:
     def __init__(self, stream: BinaryIO) -> None:
         self._guard = GuardedFile(stream)
-        self._digests: dict[str, Any] = {}
+        self.digests: dict[str, Any] = {}
         with self._guard.held():
             self._file = h5py.File(self._guard, "w")  # given a Python file, HDF5 takes no lock
 
@@ -62,12 +80,12 @@ class Writer:
         array = np.asarray(values, order="C")
         with self._guard.held():
             self._file[name] = array
-        self._digests[name] = hashlib.sha256(array.data)
+        self.digests[name] = _digest(array)
 
     def put_text(self, name: str, texts: Sequence[str]) -> None:
         with self._guard.held():
             self._file.create_dataset(name, data=np.array(texts, object), dtype=h5py.string_dtype())
-        self._digests[name] = hashlib.sha256("\n".join(texts).encode())
+        self.digests[name] = _digest(texts)
 
     def append(self, name: str, rows: Array) -> None:
         rows, shape = np.ascontiguousarray(rows), rows.shape[1:]
@@ -79,10 +97,7 @@ class Writer:
             dataset.resize(len(dataset) + len(rows), axis=0)
             dataset[len(dataset) - len(rows) :] = rows
             del dataset  # closing it writes too
-        self._digests.setdefault(name, hashlib.sha256()).update(rows)
-
-    def content(self) -> dict[str, str]:
-        return {name: digest.hexdigest() for name, digest in self._digests.items()}
+        self.digests.setdefault(name, hashlib.sha256()).update(rows)
 
     def close(self, attributes: Mapping[str, Any]) -> None:
         with self._guard.held(), self._file:
@@ -126,7 +141,7 @@ def create(path: Path, stamp: Stamp, job: Job | None = None, is_copy: bool = Fal
     def may_go(old: Path) -> bool:
         return not is_copy or _attribute(old, "fingerprint") == attributes["fingerprint"]
 
-    with replacing(path, may_go, private=stamp.kind == "gallery") as stream:
+    with replacing(path, may_go, private=stamp.kind in PRIVATE_KINDS) as stream:
         writer = Writer(stream)
         try:
             yield writer
@@ -137,7 +152,7 @@ def create(path: Path, stamp: Stamp, job: Job | None = None, is_copy: bool = Fal
                 "command": command_line.get() if stamp.kind in WORKING_DATA else "",
                 "settings": json.dumps(stamp.settings),
                 "lineage": json.dumps(stamp.lineage),
-                "fingerprint": fingerprint(stamp.kind, stamp.settings, stamp.lineage, writer.content()),
+                "fingerprint": _fingerprint(stamp, writer.digests),
                 "run": stamp.run,
                 "job": tuple(job or (1, 1)),
             }
@@ -150,7 +165,9 @@ def _reading(path: Path) -> Iterator[h5py.File]:
     try:
         with h5py.File(path, "r", locking=False) as file:
             yield file
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+    except PermissionError:
+        raise
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError, AttributeError) as error:
         raise SpkrecError(f"{path} is truncated or damaged ({error}). Make or copy it again.") from None
 
 
@@ -173,22 +190,32 @@ class Archive:
         return self.stamp.lineage | own
 
     def read(self, name: str, shard: int = 0, rows: slice | tuple[()] = ()) -> Array:
-        path = self.files[shard]
-        with _reading(path) as file:
-            dataset = file[name]
-            if rows == ():
-                require_memory(dataset.nbytes, f"{path}: '{name}'", "If that is not its true size, it is damaged.")
-            return dataset.asstr()[rows] if dataset.dtype.kind == "O" else dataset[rows]
+        with _reading(self.files[shard]) as file:
+            return _read(file, name, rows)
 
     def shapes(self, shard: int = 0) -> dict[str, tuple[int, ...]]:
         with _reading(self.files[shard]) as file:
             return {name: dataset.shape for name, dataset in file.items()}
 
-    def parameter(self, name: str) -> Array:
-        values = self.read(name)
-        if not np.isfinite(values).all():
-            raise SpkrecError(f"{self.path} has NaN or infinity in '{name}'. Train it again.")
-        return values
+
+def _read(file: h5py.File, name: str, rows: slice | tuple[()] = ()) -> Array:
+    dataset = file[name]
+    if rows == ():
+        require_memory(dataset.nbytes, f"{file.filename}: '{name}'", "If that is not its true size, it is damaged.")
+    return np.asarray(dataset.asstr()[rows] if dataset.dtype.kind == "O" else dataset[rows])
+
+
+def read_whole(path: Path, *kinds: str) -> tuple[Archive, dict[str, Array]]:
+    """One file's stamp and all its datasets. They are checked against the fingerprint that their writer stored."""
+    with _opened(path, kinds) as (archive, file):
+        arrays = {name: _read(file, name) for name in file}
+        digests = {name: _digest(values) for name, values in arrays.items()}
+    if _fingerprint(archive.stamp, digests) != archive.fingerprint:
+        raise SpkrecError(
+            f"{path} is damaged, or was changed by another program: it does not match its own fingerprint. "
+            "Restore it from a copy, or make it again."
+        )
+    return archive, arrays
 
 
 def open_archive(path: Path, *kinds: str, run: str | None = None) -> Archive:
@@ -200,6 +227,12 @@ def open_archive(path: Path, *kinds: str, run: str | None = None) -> Archive:
 
 
 def open_shard(path: Path, *kinds: str) -> Archive:
+    with _opened(path, kinds) as (archive, _):
+        return archive
+
+
+@contextmanager
+def _opened(path: Path, kinds: Sequence[str]) -> Iterator[tuple[Archive, h5py.File]]:
     wanted = " or ".join(KINDS[kind] for kind in kinds) or "an archive"
     if not path.exists():
         raise SpkrecError(f"{path} does not exist; expected {wanted}. Check the path.")
@@ -209,16 +242,30 @@ def open_shard(path: Path, *kinds: str) -> Archive:
         attrs = file.attrs
         if "format_version" not in attrs:
             raise SpkrecError(f"{path} was not written by spkrec; expected {wanted}. Vectors can also be .npz or .ark.")
-        if attrs["format_version"] > FORMAT_VERSION:
+        if (version := int(attrs["format_version"])) > FORMAT_VERSION:
             raise SpkrecError(
-                f"{path} has format version {attrs['format_version']}, and spkrec {__version__} reads up to "
+                f"{path} has format version {version}, and spkrec {__version__} reads up to "
                 f"{FORMAT_VERSION}. Upgrade spkrec."
             )
+        held = KINDS[attrs["kind"]]
         if kinds and attrs["kind"] not in kinds:
-            raise SpkrecError(f"{path} holds {KINDS[attrs['kind']]}, not {wanted}. Check the order of the arguments.")
-        stamp = Stamp(attrs["kind"], json.loads(attrs["settings"]), json.loads(attrs["lineage"]), attrs["run"])
+            raise SpkrecError(f"{path} holds {held}, not {wanted}. Check the order of the arguments.")
+        _require_self_contained(path, file)
+        settings, lineage = (dict(json.loads(attrs[name])) for name in ("settings", "lineage"))
+        stamp = Stamp(attrs["kind"], settings, lineage, attrs["run"])
         job = Job(*attrs["job"].tolist())
-        return Archive(path, stamp, attrs["fingerprint"], int(attrs["format_version"]), attrs["command"], job, (path,))
+        yield Archive(path, stamp, attrs["fingerprint"], version, attrs["command"], job, (path,)), file
+
+
+def _require_self_contained(path: Path, file: h5py.File) -> None:
+    """HDF5 can take a dataset from any other file, through a link, external storage or a virtual dataset."""
+    for name in file:
+        is_link = not isinstance(file.get(name, getlink=True), h5py.HardLink)
+        if is_link or not isinstance(file[name], h5py.Dataset) or file[name].external or file[name].is_virtual:
+            raise SpkrecError(
+                f"{path} does not hold {name!r} itself, but refers to another file or place. spkrec never writes "
+                "such an archive, and does not follow the reference. Ask for the original file."
+            )
 
 
 def _open_folder(folder: Path, kinds: Sequence[str], run: str | None) -> Archive:
@@ -231,7 +278,7 @@ def _open_folder(folder: Path, kinds: Sequence[str], run: str | None) -> Archive
     by_number: dict[int, Archive] = {}
     for shard in shards:
         number = shard.job.number
-        if shard.stamp != stamp or shard.job.total != total:
+        if not shard.stamp.is_same_run(stamp) or shard.job.total != total:
             remedy = (
                 f"Rerun --job {number}/{total}" if shard.path.stem == str(number) and number <= total else "Delete it"
             )

@@ -5,15 +5,16 @@ same content.
 """
 
 import filecmp
-import glob
 import hashlib
 import os
 import shutil
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
@@ -27,7 +28,28 @@ Recogniser = Callable[[Path], bool]  # whether a file is an earlier result of th
 
 forced = ContextVar("forced", default=False)
 command_line = ContextVar("command_line", default="")  # of the command that is writing, if there is one
-_waiting: ContextVar[list[tuple[Path, Path]] | None] = ContextVar("waiting", default=None)
+
+
+@dataclass
+class _Batch:
+    """The files of one `together` block, which wait to be renamed."""
+
+    renames: list[tuple[Path, Path]] = field(default_factory=list)
+    _leftovers: dict[Path, dict[str, list[Path]]] = field(default_factory=dict)  # by folder, and by their stem
+    _listing: threading.Lock = field(default_factory=threading.Lock)
+
+    def remove_leftovers(self, folder: Path, stem: str) -> None:
+        """Remove what a killed writer of this target left. A folder is listed once, however many files go into it."""
+        with self._listing:
+            if folder not in self._leftovers:
+                self._leftovers[folder] = {}
+                for path in folder.glob(".*.partial"):
+                    self._leftovers[folder].setdefault(path.name.rsplit(".", 2)[0], []).append(path)
+        for leftover in self._leftovers[folder].pop(stem, []):
+            leftover.unlink(missing_ok=True)
+
+
+_waiting: ContextVar[_Batch | None] = ContextVar("waiting", default=None)
 
 
 def head(path: Path, size: int = 1 << 16) -> bytes:
@@ -71,14 +93,14 @@ def together() -> Iterator[None]:
     if _waiting.get() is not None:
         yield
         return
-    renames: list[tuple[Path, Path]] = []
+    batch = _Batch()
     try:
-        with setting(_waiting, renames):
+        with setting(_waiting, batch):
             yield
-        for partial, target in renames:
+        for partial, target in batch.renames:
             partial.replace(target)
     finally:
-        for partial, _ in renames:
+        for partial, _ in batch.renames:
             partial.unlink(missing_ok=True)
 
 
@@ -120,15 +142,17 @@ def _beside(path: Path, is_earlier_result: Recogniser | None, private: bool) -> 
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     # A name has a limit on its length, so a long one is cut, and its hash keeps it apart from similar names.
-    prefix = f".{target.name[:50]}.{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:8]}."
-    for leftover in target.parent.glob(f"{glob.escape(prefix)}*.partial"):  # of a writer that was killed
-        leftover.unlink(missing_ok=True)
-    partial = target.with_name(f"{prefix}{os.urandom(4).hex()}.partial")
+    stem = f".{target.name[:50]}.{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:8]}"
+    partial = target.with_name(f"{stem}.{os.urandom(4).hex()}.partial")
     with together():
-        renames = _waiting.get()
-        assert renames is not None
-        renames.append((partial, target))
+        batch = _waiting.get()
+        assert batch is not None
+        batch.remove_leftovers(target.parent, stem)
+        batch.renames.append((partial, target))
         with open(partial, "w+b", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
+            with suppress(OSError):  # when root changes somebody's file, it stays theirs. Only root may do this.
+                owner = target.stat()
+                os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
             if target.exists() and not private:
                 shutil.copymode(target, partial)
             yield file

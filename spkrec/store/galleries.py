@@ -1,7 +1,8 @@
-"""The file of a gallery. It is the only one of ours that holds people, so only its owner can read it."""
+"""The file of a gallery. It holds people's voiceprints, so only its owner can read it."""
 
+import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ import numpy as np
 from spkrec.arrays import Array
 from spkrec.data.lineage import Lineage
 from spkrec.errors import SpkrecError
-from spkrec.store.archive import Archive, Stamp, create, open_archive
+from spkrec.store.archive import Archive, Stamp, create
+from spkrec.store.contents import Damaged, loading
 from spkrec.store.files import note_path
 
 WAIT_SECONDS = 600
@@ -23,27 +25,46 @@ class Person(NamedTuple):
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Only one program at a time may read, change and write a gallery. The lock ends with its process."""
+    """Only one thread of one program at a time may read, change and write a gallery. The lock ends with its process."""
     from filelock import FileLock, Timeout
 
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
+    lock_file = note_path(path, "lock")
+    # There is one object for each file, so a thread that holds the lock can take it again.
+    lock = FileLock(lock_file, mode=0o600, is_singleton=True)
     try:
-        with FileLock(note_path(path, "lock"), timeout=WAIT_SECONDS, mode=0o600):
-            yield
+        lock.acquire(WAIT_SECONDS)
     except Timeout:
         raise SpkrecError(f"another program has been changing {path} for ten minutes. Stop it, or wait.") from None
+    except (OSError, NotImplementedError) as error:
+        raise SpkrecError(
+            f"cannot lock {lock_file} ({getattr(error, 'strerror', None) or error}), so changes that others make at "
+            "the same time could be lost. Keep the gallery where you may write, on a disk that has file locks."
+        ) from None
+    try:
+        _keep_lock_usable(path, lock_file)
+        yield
+    finally:
+        lock.release()
+
+
+def _keep_lock_usable(gallery: Path, lock_file: Path) -> None:
+    """A lock file that root made would shut the gallery's owner out."""
+    with suppress(OSError):
+        if lock_file.lstat().st_nlink == 1:  # never give away another file that is linked here
+            owner = gallery.stat()
+            os.lchown(lock_file, owner.st_uid, owner.st_gid)
 
 
 def load_people(path: Path) -> tuple[dict[str, Person], Archive]:
-    archive = open_archive(path, "gallery")
-    names, offsets, vectors, seconds = map(archive.read, ("names", "offsets", "vectors", "seconds"))
-    if (
-        len(offsets) != len(names) + 1
-        or not offsets[-1] == len(vectors) == len(seconds)
-        or not np.isfinite(vectors).all()
-    ):
-        raise SpkrecError(f"{path} is damaged: its names and vectors disagree. Restore it from a copy.")
+    with loading(path, "gallery") as (archive, contents):
+        names = contents.texts("names", "P")
+        offsets = contents.array("offsets", str(len(names) + 1))
+        vectors = contents.array("vectors", "N D")
+        seconds = contents.array("seconds", "N", may_hold_nan=True)
+        if offsets.dtype.kind != "i" or offsets[0] or offsets[-1] != len(vectors) or (np.diff(offsets) < 1).any():
+            raise Damaged("its names and vectors disagree")
     rows = map(slice, offsets[:-1].tolist(), offsets[1:].tolist())
     return {name: Person(vectors[own], seconds[own]) for name, own in zip(names, rows, strict=True)}, archive
 

@@ -1,6 +1,6 @@
-"""Model files. They hold parameters and settings, and never a speaker's or an utterance's vector."""
+"""Model files: parameters and settings, which are checked when they are written and when they are read."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -16,11 +16,12 @@ from spkrec.evaluation.calibration import Calibration
 from spkrec.frontend.settings import FrontEnd
 from spkrec.ivector.model import Tvm, Ubm
 from spkrec.logs import setting
-from spkrec.store.archive import Archive, Stamp, create, open_archive
+from spkrec.store.archive import Archive, Stamp
+from spkrec.store.contents import Contents, Damaged, loading, save_checked
 from spkrec.store.files import forced
 
 Parameters = TypeVar("Parameters")
-BACKEND_SETTINGS = ("rank", "across_shrink", "within_shrink", "scoring")
+BACKEND_SETTINGS = {"rank": int, "across_shrink": int | float, "within_shrink": int | float, "scoring": str}
 CHAIN_SETTINGS = ("length_norm", "length_norm_first")
 
 
@@ -30,6 +31,7 @@ class Stored(Generic[Parameters]):
 
     model: Parameters
     archive: Archive
+    front_end: FrontEnd | None = None  # a file of format 1 holds only the front end's fingerprint
 
     @property
     def path(self) -> Path:
@@ -38,12 +40,6 @@ class Stored(Generic[Parameters]):
     @property
     def lineage(self) -> Lineage:
         return self.archive.lineage
-
-    @property
-    def front_end(self) -> FrontEnd | None:
-        """None for a file of format 1, which holds only the front end's fingerprint."""
-        settings = self.archive.stamp.settings.get("front_end")
-        return FrontEnd(**settings) if settings else None
 
 
 @dataclass(frozen=True)
@@ -82,20 +78,15 @@ class Model:
     @classmethod
     def load(cls, path: str | Path) -> "Model":
         """Read a file that `save`, train-plda, adapt-plda or import-kaldi wrote."""
-        archive = open_archive(Path(path), "backend")
-        return cls(
-            read_backend(archive.stamp.settings, archive.parameter),
-            archive.stamp.settings,
-            archive.lineage,
-            archive.path,
-        )
+        with loading(Path(path), "backend") as (archive, contents):
+            return cls(read_backend(contents), archive.stamp.settings, archive.lineage, archive.path)
 
     def save(self, path: str | Path, force: bool = False) -> None:
         """Write the model. A file that is not a model is replaced only with `force`."""
         settings, parameters = backend_parts(self.backend)
         lineage = {stage: value for stage, value in self.lineage.items() if stage != "backend"}
         with setting(forced, force or forced.get()):
-            _save(Path(path), Stamp("backend", self.history | settings, lineage), parameters)
+            save_checked(Path(path), Stamp("backend", self.history | settings, lineage), parameters, read_backend)
 
 
 def backend_parts(backend: Backend) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -106,49 +97,65 @@ def backend_parts(backend: Backend) -> tuple[dict[str, Any], dict[str, Array]]:
     return settings, arrays | {"center": backend.chain.center, "projection": backend.chain.projection}
 
 
-def read_backend(settings: Mapping[str, Any], read: Callable[[str], Array]) -> Backend:
-    chain = Chain(read("center"), read("projection"), *(settings.get(name, False) for name in CHAIN_SETTINGS))
-    options = {name: settings[name] for name in BACKEND_SETTINGS}
-    return Backend(chain, read("mean"), read("across_cov"), read("within_cov"), **options)
+def read_backend(contents: Contents) -> Backend:
+    switches = {name: contents.settings.get(name, False) for name in CHAIN_SETTINGS}
+    chain = Chain(contents.array("center", "D"), contents.array("projection", "d D"), **switches)
+    options = {name: contents.setting(name, kind) for name, kind in BACKEND_SETTINGS.items()}
+    across_cov = contents.array("across_cov", "d d")
+    within_cov = contents.array("within_cov", "d d")
+    return Backend(chain, contents.array("mean", "d"), across_cov, within_cov, **options)
 
 
-def _save(path: Path, stamp: Stamp, parameters: Mapping[str, Array]) -> None:
-    with create(path, stamp) as writer:
-        for name, values in parameters.items():
-            writer.put(name, values)
+def read_front_end(contents: Contents) -> FrontEnd | None:
+    settings = contents.settings.get("front_end")
+    try:
+        return FrontEnd(**settings) if settings else None
+    except TypeError:
+        raise Damaged("its front end has an unknown setting") from None
 
 
-def read_ubm(archive: Archive) -> Ubm:
-    names = ["weights", "means", "variances", *({"correlations"} & archive.shapes().keys())]
-    return Ubm(*map(archive.parameter, names))
+def read_ubm(contents: Contents) -> Ubm:
+    correlations = contents.array("correlations", "C F F") if "correlations" in contents.arrays else None
+    weights = contents.array("weights", "C")
+    return Ubm(weights, contents.array("means", "C F"), contents.array("variances", "C F"), correlations)
 
 
 def save_ubm(path: Path, ubm: Ubm, stamp: Stamp) -> None:
-    _save(path, stamp, ubm.arrays)
+    save_checked(path, stamp, ubm.arrays, read_ubm)
 
 
 def load_ubm(path: Path) -> Stored[Ubm]:
-    archive = open_archive(path, "ubm")
-    return Stored(read_ubm(archive), archive)
+    with loading(path, "ubm") as (archive, contents):
+        return Stored(read_ubm(contents), archive, read_front_end(contents))
+
+
+def read_tvm(contents: Contents) -> Tvm:
+    return Tvm(read_ubm(contents), contents.array("loadings", "C F R"))
 
 
 def save_tvm(path: Path, tvm: Tvm, stamp: Stamp) -> None:
     """The UBM goes in too, so that one file turns features into i-vectors."""
-    _save(path, stamp, tvm.ubm.arrays | {"loadings": tvm.loadings})
+    save_checked(path, stamp, tvm.ubm.arrays | {"loadings": tvm.loadings}, read_tvm)
 
 
 def load_tvm(path: Path) -> Stored[Tvm]:
-    archive = open_archive(path, "tvm")
-    return Stored(Tvm(read_ubm(archive), archive.parameter("loadings")), archive)
+    with loading(path, "tvm") as (archive, contents):
+        return Stored(read_tvm(contents), archive, read_front_end(contents))
+
+
+def _read_calibration(contents: Contents) -> Calibration:
+    contents.setting("systems", list)
+    return Calibration(contents.array("weights", "S"), contents.array("offset", ""))
 
 
 def save_calibration(path: Path, calibration: Calibration, settings: dict[str, Any]) -> None:
-    _save(path, Stamp("calibration", settings), vars(calibration))
+    save_checked(path, Stamp("calibration", settings), vars(calibration), _read_calibration)
 
 
 def load_calibration(path: Path) -> Stored[Calibration]:
-    archive = open_archive(path, "calibration")
-    return Stored(Calibration(archive.parameter("weights"), archive.parameter("offset")), archive)
+    with loading(path, "calibration") as (archive, contents):
+        contents.setting("names" if archive.version == 1 else "name_hashes", list)
+        return Stored(_read_calibration(contents), archive)
 
 
 def name_hashes(calibration: Stored[Calibration]) -> list[str]:

@@ -3,10 +3,11 @@
 import logging
 import os
 import re
+import shlex
 import threading
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import numpy as np
 
 from spkrec.arrays import unit_length
 from spkrec.data.ids import near_miss
+from spkrec.data.lineage import differing_stage, of_vectors
 from spkrec.errors import SpkrecError
 from spkrec.logs import setting
 from spkrec.store.archive import open_archive, require_replaceable
@@ -48,7 +50,7 @@ def require_known(name: str, known: Collection[str], holder: object) -> str:
 
 
 class Gallery:
-    """Enrolled people, bound to one system. Several threads may use it at once.
+    """Enrolled people. It works with any system on the same network. Several threads may use it at once.
 
     `len(gallery)` counts the people, and `name in gallery` asks for one.
     """
@@ -62,19 +64,31 @@ class Gallery:
         self._changing = threading.RLock()
         self._index: tuple[list[str], Enrolments] | None = None  # everybody, ready to be scored
         self._changed: set[str] = set()  # since the index was made
-        self._versions: set[str] = set()  # the fingerprints of the files that this gallery continues
+        self._lineage = of_vectors(system.lineage)
+        self._versions: dict[Path, str] = {}  # what each file held when this gallery last read or wrote it
+        self._latest_version: str | None = None  # of any file, so that a file may be renamed
+        self._locked_path: Path | None = None  # inside `editing`
 
     @classmethod
     def load(cls, system: System, path: str | os.PathLike[str]) -> "Gallery":
-        """Read a file that `save` or enroll wrote with this system."""
+        """Read a file that `save` or enroll wrote, with this system or with another on the same network."""
         gallery = cls(system)
         gallery._people, archive = load_people(Path(path))
-        if archive.stamp.lineage["system"] != system.lineage["system"]:
+        lineage = archive.stamp.lineage
+        if lineage.get("system", system.lineage["system"]) != system.lineage["system"]:
             raise SpkrecError(
-                f"{path} was enrolled with another system than {system.path}. "
-                "Use that system, or enrol everybody again in a new gallery."
+                f"{path} is from spkrec 0.2, and opens only with the system that enrolled it, not with {system.path}. "
+                f"To free it, run: spkrec upgrade-gallery OLD_SYSTEM {shlex.quote(str(path))}"
             )
-        gallery._path, gallery._versions = Path(path), {archive.fingerprint}
+        dims = {person.vectors.shape[1] for person in gallery._people.values()}
+        if differing_stage(lineage, system.lineage) or dims - {system.dim}:
+            raise SpkrecError(
+                f"{path} was enrolled with another extractor than that of {system.path}. "
+                "Use a system on the same network, or enrol everybody again in a new gallery."
+            )
+        gallery._lineage |= of_vectors(lineage)
+        gallery._path = Path(path)
+        gallery._remember(Path(path), archive.fingerprint)
         return gallery
 
     @classmethod
@@ -85,23 +99,31 @@ class Gallery:
             require_replaceable(path := Path(path), "gallery", can_force=False)
         with locked(path):
             gallery = cls.load(system, path) if path.exists() and path.stat().st_size else cls(system)
-            yield gallery
-            gallery._write(path)
+            gallery._locked_path = path.resolve()
+            try:
+                yield gallery
+                gallery.save(path)
+            finally:
+                gallery._locked_path = None
 
     def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
         """Write a file that only its owner can read. Without `force`, it never replaces somebody else's changes."""
-        with locked(path := Path(path)), setting(forced, force), self._changing:
+        path = Path(path)
+        lock = nullcontext() if path.resolve() == self._locked_path else locked(path)
+        with lock, setting(forced, force), self._changing:
             require_replaceable(path, "gallery")
-            if is_protected(path) and open_archive(path).fingerprint not in self._versions:
+            expected = self._versions.get(path.resolve(), self._latest_version)
+            if is_protected(path) and open_archive(path).fingerprint != expected:
                 raise SpkrecError(
                     f"{path} holds people or changes that this gallery has not loaded, and they would be lost. "
                     "Use Gallery.editing, or add `force`."
                 )
-            self._write(path)
+            save_people(path, self._people, self._lineage)
+            self._remember(path, open_archive(path).fingerprint)
 
-    def _write(self, path: Path) -> None:
-        save_people(path, self._people, {"system": self.system.lineage["system"]})
-        self._versions.add(open_archive(path).fingerprint)
+    def _remember(self, path: Path, version: str) -> None:
+        self._versions[path.resolve()] = version
+        self._latest_version = version
 
     def __len__(self) -> int:
         return len(self._people)

@@ -9,18 +9,23 @@ import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.data.lineage import Lineage
-from spkrec.errors import errors_about
 from spkrec.frontend.extraction import Extractor
-from spkrec.frontend.settings import FrontEnd
-from spkrec.ivector.model import Tvm
 from spkrec.neural.embeddings import NeuralExtractor
 from spkrec.neural.network import Network
 from spkrec.neural.speech import SpeechDetector
-from spkrec.store.archive import Archive, Stamp, create
-from spkrec.store.models import backend_parts, read_backend, read_ubm
+from spkrec.store.archive import Stamp
+from spkrec.store.contents import Contents, save_checked
+from spkrec.store.models import backend_parts, read_backend, read_front_end, read_tvm
 from spkrec.system.fusion import Describer, Fusion
 from spkrec.system.space import Space
 from spkrec.system.thresholds import Thresholds
+
+STEERING_SETTINGS = {
+    "calibrated": bool,
+    "median_seconds": float | None,
+    "min_seconds": int | float,
+    "vector_scale": list | None,
+}
 
 
 def save_system(
@@ -54,39 +59,37 @@ def save_system(
     if isinstance(detector, SpeechDetector):
         arrays["speech_detector"] = np.frombuffer(detector.network.content, np.uint8)
     lineage = {stage: mark for stage, mark in lineage.items() if stage not in ("backend", "system")}
-    with create(path, Stamp("system", {**settings, **own}, lineage)) as writer:
-        for name, values in arrays.items():
-            writer.put(name, values)
+    save_checked(path, Stamp("system", {**settings, **own}, lineage), arrays, read_scoring)
 
 
 def _prefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
     return {f"{prefix}_{name}": values for name, values in arrays.items()}
 
 
-def _read_fields(archive: Archive, prefix: str, kind: Any) -> Any:
-    return kind(*(archive.parameter(f"{prefix}_{field.name}") for field in fields(kind)))
-
-
-def read_scoring(archive: Archive) -> tuple[Fusion, Thresholds]:
-    read, old_settings = archive.parameter, archive.stamp.settings["old_model"]
-    old_model = read_backend(old_settings, lambda name: read(f"old_{name}")) if old_settings else None
-    describe = Describer(_read_fields(archive, "space", Space), read("limits"), old_model)
-    return Fusion(describe, read("fusion_weights"), read("count_calibration")), _read_fields(
-        archive, "thresholds", Thresholds
+def read_scoring(contents: Contents) -> tuple[Fusion, Thresholds]:
+    for name, kind in STEERING_SETTINGS.items():
+        contents.setting(name, kind)
+    old_settings = contents.setting("old_model", dict | None)
+    old_model = read_backend(contents.part("old_", old_settings)) if old_settings else None
+    matrices = (contents.array(f"space_{field.name}", "D D") for field in fields(Space)[1:])
+    describe = Describer(
+        Space(contents.array("space_mean", "D"), *matrices), contents.array("limits", "3 2"), old_model
     )
+    fusion = Fusion(describe, contents.array("fusion_weights", "16"), contents.array("count_calibration", "K 3"))
+    shapes = {"counts": "E", "seconds": "E S", "rates": "Q", "scores": "E S Q", "tail_scales": "E S"}
+    return fusion, Thresholds(**{name: contents.array(f"thresholds_{name}", shape) for name, shape in shapes.items()})
 
 
-def read_extractor(archive: Archive) -> Extractor | None:
-    settings = archive.stamp.settings
-    with errors_about(archive.path):
-        has_detector = "speech_detector" in archive.shapes()
-        detector = SpeechDetector(Network(archive.read("speech_detector").tobytes())) if has_detector else None
-        if settings["family"]:
-            return NeuralExtractor(Network(archive.read("network").tobytes()), settings["family"], detector)
-    if not settings["front_end"]:
+def read_extractor(contents: Contents) -> Extractor | None:
+    def network(name: str) -> Network:
+        return Network(contents.array(name, f"{name}_bytes").tobytes())
+
+    detector = SpeechDetector(network("speech_detector")) if "speech_detector" in contents.arrays else None
+    if family := contents.setting("family", str | None):
+        return NeuralExtractor(network("network"), family, detector)
+    if not (front_end := read_front_end(contents)):
         return None
     from spkrec.frontend.features import FeatureMaker
     from spkrec.ivector.extractor import IvectorExtractor
 
-    tvm = Tvm(read_ubm(archive), archive.parameter("loadings"))
-    return IvectorExtractor(tvm, FeatureMaker(FrontEnd(**settings["front_end"]), detector))
+    return IvectorExtractor(read_tvm(contents), FeatureMaker(front_end, detector))

@@ -13,12 +13,13 @@ import numpy as np
 from spkrec.arrays import Array
 from spkrec.backend.scoring import ScoreTable
 from spkrec.data.ids import fingerprint
-from spkrec.data.lineage import Lineage
+from spkrec.data.lineage import SIGNATURE, Lineage, exact_marks, is_same_network, signature
 from spkrec.data.vectors import Vectors
-from spkrec.errors import SpkrecError
+from spkrec.errors import SpkrecError, errors_about
 from spkrec.frontend.extraction import Embedding, Extractor
 from spkrec.logs import setting
-from spkrec.store.archive import Archive, open_archive
+from spkrec.neural.embeddings import NeuralExtractor
+from spkrec.store.contents import Contents, checking, loading
 from spkrec.store.files import forced
 from spkrec.system import storage
 from spkrec.system.fusion import Enrolments, Fusion
@@ -61,14 +62,13 @@ class System:
         thresholds: Thresholds,
         findings: dict[str, Any],
         lineage: Lineage,
-        extractor: Extractor | Archive | None = None,
+        extractor: Extractor | Contents | None = None,
         path: Path | str = "the system",
     ) -> None:
         self.fusion, self.thresholds, self.findings, self.path = fusion, thresholds, findings, path
         # It covers only what scores depend on, so it is the same before and after saving.
-        mark = fingerprint(
-            fusion.weights, vars(fusion.describe.space), {k: v for k, v in lineage.items() if k != "system"}
-        )
+        stages = {stage: mark for stage, mark in exact_marks(lineage).items() if stage != "system"}
+        mark = fingerprint(fusion.weights, vars(fusion.describe.space), stages)
         self.lineage = lineage | {"system": mark}
         self._extractor, self._loading = extractor, threading.Lock()
 
@@ -76,16 +76,19 @@ class System:
     def load(cls, path: str | os.PathLike[str]) -> "System":
         """Read a file that `save` or build-system wrote. It needs no other file, and no network."""
         system = cls.for_vectors(Path(path))
-        _ = system.extractor  # now, because the file may be replaced while a service runs
+        _ = system.extractor  # now, so that a service learns of any fault at its start
         return system
 
     @classmethod
     def for_vectors(cls, path: Path) -> "System":
-        archive = open_archive(path, "system")
-        return cls(*storage.read_scoring(archive), archive.stamp.settings, archive.stamp.lineage, archive, path)
+        with loading(path, "system") as (archive, contents):
+            system = cls(*storage.read_scoring(contents), archive.stamp.settings, archive.stamp.lineage, contents, path)
+        if SIGNATURE not in system.lineage and "network" in contents.arrays:
+            _ = system.extractor  # format 2 holds no signature, and loading the network gives it
+        return system
 
     def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
-        """Write the system. A file that is not a system is replaced only with `force`."""
+        """Write a file that only its owner can read. A file that is not a system is replaced only with `force`."""
         with setting(forced, force or forced.get()):
             storage.save_system(Path(path), self.fusion, self.thresholds, self.extractor, self.findings, self.lineage)
 
@@ -116,9 +119,20 @@ class System:
     def extractor(self) -> Extractor | None:
         """It is loaded when it is first needed, because scoring vectors does without it."""
         with self._loading:
-            if isinstance(self._extractor, Archive):
-                self._extractor = storage.read_extractor(self._extractor)
+            if isinstance(self._extractor, Contents):
+                with checking(self.path), errors_about(self.path):
+                    extractor = storage.read_extractor(self._extractor)
+                if isinstance(extractor, NeuralExtractor):
+                    self._require_same_vectors(signature(extractor.family, extractor.probe_vector))
+                self._extractor = extractor
             return self._extractor
+
+    def _require_same_vectors(self, found: str) -> None:
+        if not is_same_network(self.lineage.setdefault(SIGNATURE, found), found):
+            raise SpkrecError(
+                f"the network in {self.path} gives other vectors here than where the system was built. "
+                "Install another version of the package onnxruntime."
+            )
 
     def table(
         self, enroll: Vectors, test: Vectors, groups: Sequence[Array] | None = None, counts: Array | None = None

@@ -57,3 +57,9 @@ def forget(names: Sequence[str], gallery: Path) -> int:
             del people[name]
         save_people(gallery, people, archive.stamp.lineage)
     return len(people)
+
+
+def upgrade_gallery(system: Path, gallery: Path) -> int:
+    """Saving a gallery binds it to its network, and no longer to its system. Return how many people it holds."""
+    with Gallery.editing(System.for_vectors(system), gallery) as people:
+        return len(people)

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +17,21 @@ from spkrec.io.vectors import read_vectors
 from spkrec.logs import progress
 from spkrec.reporting.findings import shown, system_text
 from spkrec.reporting.tables import choice_text
+from spkrec.store import models
 from spkrec.store.archive import is_archive, open_archive, open_shard
 from spkrec.store.galleries import load_people
 from spkrec.store.utterances import KINDS, UtteranceArchive
+from spkrec.system.system import System
 
 BOOKKEEPING = ("ids", "offsets", "left_out", "reasons", "enroll_ids", "test_ids", "names")
+LOADERS: dict[str, Callable[[Path], object]] = {
+    "ubm": models.load_ubm,
+    "tvm": models.load_tvm,
+    "backend": models.Model.load,
+    "calibration": models.load_calibration,
+    "system": System.load,
+    "gallery": load_people,
+}
 
 
 def list_ids(path: Path) -> list[str]:
@@ -48,7 +58,10 @@ def describe(path: Path) -> Iterator[str]:
 
 
 def fingerprint_of(path: Path) -> str:
-    return open_archive(path).fingerprint
+    archive = open_archive(path)
+    if archive.stamp.kind in LOADERS:
+        LOADERS[archive.stamp.kind](path)
+    return archive.fingerprint
 
 
 def describe_choice(path: Path) -> str:
@@ -57,12 +70,14 @@ def describe_choice(path: Path) -> str:
 
 def _describe_archive(path: Path) -> Iterator[str]:
     archive = open_archive(path) if path.is_dir() else open_shard(path)
+    if archive.stamp.kind in LOADERS:
+        LOADERS[archive.stamp.kind](path)  # so that a damaged file is not described as if it were whole
     shards, kind = range(len(archive.files)), archive.stamp.kind
     lines = {"kind": kind, "format version": archive.version, "fingerprint": archive.fingerprint}
     if archive.job.total > 1:
         lines |= {"shards": len(shards)} if path.is_dir() else {"shard": archive.job}
     lines |= {"command": archive.command} if archive.command else {}
-    lines |= {STAGES[stage]: mark for stage, mark in archive.stamp.lineage.items()}
+    lines |= {STAGES[stage]: mark for stage, mark in archive.stamp.lineage.items() if stage in STAGES}
     shapes = [archive.shapes(shard) for shard in shards]
     if kind in KINDS:
         lines["utterances"] = sum(shape["ids"][0] for shape in shapes)
@@ -80,7 +95,10 @@ def _describe_archive(path: Path) -> Iterator[str]:
         else:
             yield from (f"setting {name}: {json.dumps(item)}" for item in (value if name == "tried" else [value]))
     if kind == "system":
-        yield from system_text(archive.stamp.settings)
+        try:
+            yield from system_text(archive.stamp.settings)
+        except (KeyError, TypeError, ValueError) as error:
+            raise SpkrecError(f"{path} is damaged: its report is not whole ({error}). Build it again.") from None
     if kind == "gallery":
         people, _ = load_people(path)
         yield f"people: {len(people)}"

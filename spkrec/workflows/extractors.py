@@ -12,7 +12,7 @@ import numpy as np
 
 from spkrec.data.directory import DataDirectory
 from spkrec.data.ids import fingerprint
-from spkrec.data.lineage import Lineage
+from spkrec.data.lineage import SIGNATURE, Lineage, signature
 from spkrec.data.vectors import Vectors
 from spkrec.errors import SpkrecError, errors_about
 from spkrec.frontend.extraction import Embedding, Extractor
@@ -58,8 +58,12 @@ def load_extractor(
         extractor = NeuralExtractor(
             Network(read_model(path)), family or (PUBLISHED[name].family if name in PUBLISHED else None)
         )
+        lineage = {
+            "extractor": fingerprint(extractor.network.sha256, extractor.family),
+            SIGNATURE: signature(extractor.family, extractor.probe_vector),
+        }
     extractor.detector = load_detector(is_job) if vad else None
-    return LoadedExtractor(extractor, {"extractor": fingerprint(extractor.network.sha256, extractor.family)})
+    return LoadedExtractor(extractor, lineage)
 
 
 def _load_ivector_extractor(path: Path, exact: bool, is_job: bool) -> LoadedExtractor:

@@ -12,7 +12,7 @@ import numpy as np
 from spkrec.arrays import Array
 from spkrec.backend.scoring import ScoreTable, cohort_moments, cosine_table, s_norm
 from spkrec.data.ids import fingerprint, missing_ids
-from spkrec.data.lineage import Lineage, common_lineage
+from spkrec.data.lineage import Lineage, common_lineage, exact_marks
 from spkrec.data.trials import Trials
 from spkrec.data.vectors import Vectors, VectorSource
 from spkrec.errors import SpkrecError, errors_about
@@ -76,7 +76,7 @@ def score(
     test_vectors = enroll_vectors if is_same else as_vectors(test, comparer, skip_missing)
     others = None if cohort is None else as_vectors(cohort, comparer)
     maker = {"s_norm": bool(others), "cohort_top": cohort_top, "cohort": others and fingerprint(others.values)}
-    maker |= common_lineage(comparer, enroll_vectors, test_vectors, others or comparer)
+    maker |= exact_marks(common_lineage(comparer, enroll_vectors, test_vectors, others or comparer))
     maker |= {"backend": COSINE} if isinstance(comparer, Cosine) else {}
     if cohort_top is not None and not 2 <= cohort_top <= len(others or ()):
         raise SpkrecError(f"`cohort_top` {cohort_top} must be 2 or more, and needs a `cohort` of at least that size.")
