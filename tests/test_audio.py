@@ -4,8 +4,9 @@ import av
 import numpy as np
 import pytest
 import soundfile
-from support import ok, refused, stored, voice, write_recordings
+from support import ok, refused, shell, stored, voice, write_recordings
 
+from spkrec import SpkrecError
 from spkrec.data.directory import Utterance
 from spkrec.io.audio import open_recording
 
@@ -134,18 +135,34 @@ def test_make_data():
     refused("make-data audio other", naming=["stray.wav", "subfolder"])
 
 
-def encode(path, codec, samples, rate, **options):
+def encode(path, codec, samples, rate, tags=None, **options):
+    """`samples` may be a list, with a sound track in each entry."""
+    tracks = samples if isinstance(samples, list) else [samples]
     with av.open(path, "w", container_options=options) as container:
-        stream = container.add_stream(codec, rate, layout="mono")
-        if codec == "libmp3lame":
-            stream.codec_context.qscale, stream.bit_rate = True, 0  # a variable rate
-        frame = av.AudioFrame.from_ndarray(samples.astype(np.float32)[None], "flt", "mono")
-        frame.sample_rate, frame.pts = rate, 0
-        container.mux([*stream.encode(frame), *stream.encode(None)])
+        container.metadata.update(tags or {})
+        streams = [container.add_stream(codec, rate, layout="mono") for _ in tracks]
+        for stream in streams:
+            stream.bit_rate = 32000
+            if codec == "libmp3lame":
+                stream.codec_context.qscale, stream.bit_rate = True, 0  # a variable rate
+        for stream, track in zip(streams, tracks, strict=True):
+            frame = av.AudioFrame.from_ndarray(track.astype(np.float32)[None], "flt", "mono")
+            frame.sample_rate, frame.pts = rate, 0
+            container.mux([*stream.encode(frame), *stream.encode(None)])
 
 
-def decoded(source):
-    with open_recording(utterance := Utterance("u", source)) as recording:
+def write_audio(name, seconds, rate=16000):
+    codecs = {"mp3": "libmp3lame", "m4a": "aac", "webm": "libopus", "mkv": "flac", "wma": "wmav2", "avi": "pcm_s16le"}
+    suffix = name.rpartition(".")[2]
+    if suffix in codecs:
+        encode(name, codecs[suffix], voice(seconds=seconds, rate=rate), rate, movflags="faststart")
+    else:
+        soundfile.write(name, voice(seconds=seconds, rate=rate), rate)
+    return Path(name).read_bytes()
+
+
+def decoded(source, channel=None):
+    with open_recording(utterance := Utterance("u", source, channel)) as recording:
         return np.concatenate(list(recording.blocks(utterance))), recording.rate
 
 
@@ -190,3 +207,86 @@ def test_resampling_is_announced_or_refused():
     soundfile.write("wide.wav", voice(rate=16000), 16000)
     assert "from 16000 Hz to 8000 Hz" in ok("extract-mfcc wide.wav out.h5").stderr
     refused("extract-mfcc --allow-downsample=false wide.wav out.h5", naming=["16000 Hz", "--allow-downsample"])
+
+
+@pytest.mark.parametrize("suffix", ["wav", "ogg", "flac", "aiff", "au", "nist", "caf", "w64", "mp3", "m4a", "webm"])
+def test_files_that_were_joined_end_to_end_arrive_whole(suffix):
+    pieces = [write_audio(f"x.{suffix}", seconds, rate) for seconds, rate in ((1, 16000), (2, 24000), (1, 16000))]
+    Path(f"joined.{suffix}").write_bytes(b"".join(pieces))
+    samples, rate = decoded(f"joined.{suffix}")
+    assert len(samples) / rate == pytest.approx(4, abs=0.4 if suffix == "mp3" else 0.05)
+
+
+@pytest.mark.parametrize("suffix", ["mp3", "m4a", "webm", "mkv", "wma", "avi"])
+def test_half_of_a_compressed_file_is_refused(suffix):
+    content = write_audio(f"x.{suffix}", 4)
+    samples, rate = decoded(f"x.{suffix}")
+    assert len(samples) / rate == pytest.approx(4, abs=0.1)
+    Path(f"x.{suffix}").write_bytes(content[: len(content) // 2])
+    with pytest.raises(SpkrecError, match="truncated"):
+        decoded(f"x.{suffix}")
+
+
+@pytest.mark.parametrize(("name", "codec"), [("call.mkv", "flac"), ("call.ogg", "libopus"), ("call.mp4", "aac")])
+def test_sound_tracks_are_channels(name, codec):
+    encode(name, codec, [voice(0, seconds=1, rate=16000), voice(1, seconds=2, rate=16000)], 16000)
+    refused("extract-mfcc", name, "out.h5", naming=["2 sound tracks", "--channel"])
+    for channel, seconds in enumerate([1, 2]):
+        samples, rate = decoded(name, channel)
+        assert len(samples) / rate == pytest.approx(seconds, abs=0.05)
+
+
+def test_a_wav_header_may_count_itself_and_tags_may_follow_but_sound_may_not():
+    expected, content = decoded("a.wav")[0], Path("a.wav").read_bytes()
+
+    def with_size(size, tail=b""):
+        Path("x.wav").write_bytes(content[:40] + size.to_bytes(4, "little") + content[44:] + tail)
+        return decoded("x.wav")[0]
+
+    np.testing.assert_array_equal(with_size(len(content)), expected)
+    for tail in (b"LIST" + (3000).to_bytes(4, "little") + b"x" * 3000, b"ID3\3" + b"x" * 3000, bytes(3000)):
+        np.testing.assert_array_equal(with_size(len(content) - 44, tail), expected)
+    with pytest.raises(SpkrecError, match=r"75% of the file lies beyond"):
+        with_size((len(content) - 44) // 4)
+
+
+def test_a_title_in_latin_1_and_one_bad_packet_cost_nothing():
+    encode("x.mkv", "flac", voice(), 8000, {"title": "Jos#"})
+    Path("x.mkv").write_bytes(Path("x.mkv").read_bytes().replace(b"Jos#", b"Jos\xe9"))
+    assert len(decoded("x.mkv")[0]) == 8000
+
+    content = bytearray(write_audio("x.m4a", 4))
+    with av.open("x.m4a") as container:
+        packets = [(packet.pos, packet.size) for packet in container.demux() if packet.size]
+    for count, (place, size) in enumerate(packets[20:30]):
+        content[place : place + size] = b"\xff" * size
+        Path(f"{count + 1}.m4a").write_bytes(content)
+    assert "1 of its" in ok("extract-mfcc 1.m4a out.h5").stderr
+    assert len(decoded("1.m4a")[0]) == len(decoded("x.m4a")[0])
+    refused("extract-mfcc 10.m4a out.h5", naming=["packets cannot be decoded"])
+
+
+def test_channels_that_are_one_sound_need_no_choice():
+    left, right = decoded("a.wav")[0], decoded("b.wav")[0]
+    for channels in ([left, left], [left / 2, left], [0 * left, left]):
+        soundfile.write("x.wav", np.column_stack(channels), 8000, "FLOAT")
+        np.testing.assert_array_equal(decoded("x.wav")[0], left)
+    few_words = np.where(np.arange(len(right)) < 800, right / 10, 0)
+    soundfile.write("x.wav", np.column_stack([left, few_words]), 8000, "FLOAT")
+    refused("extract-mfcc x.wav out.h5", naming=["2 channels"])
+
+
+def test_telephone_files_without_a_header():
+    soundfile.write("call.ulaw", decoded("a.wav")[0], 8000, "ULAW", format="RAW")
+    np.testing.assert_allclose(decoded("call.ulaw")[0], decoded("a.wav")[0], atol=0.02)
+    with pytest.raises(SpkrecError, match="no header"):
+        decoded(str(Path("call.ulaw").rename("call.raw")))
+
+
+def test_a_query_may_come_through_a_pipe_and_an_error_is_the_last_line(audio_files):
+    ok("build-system --extractor tvm.h5 data system.h5")
+    piped = shell("bash", "-c", "cat b.wav | spkrec compare system.h5 a.wav /dev/stdin").stdout
+    assert piped == ok("compare system.h5 a.wav b.wav").stdout.replace("b.wav", "/dev/stdin")
+    soundfile.write("wide.wav", np.column_stack([voice(0, rate=16000), voice(1, rate=16000)]), 16000)
+    failed = shell("spkrec", "compare", "system.h5", "a.wav", "wide.wav", check=False)
+    assert failed.stderr.count("\n") == 1 and "2 channels" in failed.stderr

@@ -12,7 +12,7 @@ from ldc import Corpus, Side
 from spkrec.data.directory import DataDirectory, Utterance
 from spkrec.data.labels import Labels
 from spkrec.errors import SpkrecError, first_few, reported
-from spkrec.io.audio import needs_sph2pipe
+from spkrec.io.containers import needs_sph2pipe
 from spkrec.io.data_dir import write_data
 from spkrec.store.files import forced, write_lines
 

@@ -86,7 +86,12 @@ def main() -> None:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
     # Importing the numerical libraries, and reading long lists, make millions of objects and no garbage.
     gc.set_threshold(1_000_000)
-    atexit.register(gc.freeze)
     # Freeing one large block teaches glibc to keep such blocks, instead of mapping fresh pages for every array.
     bytes(30_000_000)
-    spkrec(prog_name="spkrec")
+    try:
+        spkrec(prog_name="spkrec")
+    except SystemExit as end:
+        # Skipping the last collection saves time. After an error, libraries would complain of the objects that it held.
+        if not end.code:
+            atexit.register(gc.freeze)
+        raise

@@ -1,14 +1,13 @@
-"""Reading audio in blocks. Every sample must arrive, or the file is refused."""
+"""Reading one channel of a recording, in blocks. Every sample must arrive, or the file is refused."""
 
-import re
-import shlex
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePath
 from typing import IO
 
 import numpy as np
@@ -17,38 +16,55 @@ import soundfile
 from spkrec.arrays import Array
 from spkrec.data.directory import Utterance
 from spkrec.errors import SpkrecError
+from spkrec.frontend.channels import only_sound
+from spkrec.io import containers
+from spkrec.io.decoding import UNKNOWN_LENGTH, Source, Track, exact_blocks, open_tracks
 
-BLOCK_SAMPLES = 1 << 20
 OVERSHOOT_SECONDS = 0.5  # a segment may end this far past its recording, as in Kaldi
 MAX_AMPLITUDE = 256  # full scale is 1
-UNKNOWN_LENGTH = 1 << 62
 SIGPIPE_STATUS = 141
-TRUNCATED = "the file is truncated: it holds less audio than its header says. Copy it again."
-# FFmpeg also knows playlists, which would make it open other files or addresses.
-FFMPEG_CONTAINERS = "aac,aiff,amr,amrnb,amrwb,asf,avi,caf,flac,g722,g723_1,matroska,mov,mp3,nistsphere,ogg,w64,wav,wv"
+# Telephone systems store one channel at 8,000 Hz without a header, and name the coding in the suffix.
+HEADERLESS = {".ulaw": "ULAW", ".mulaw": "ULAW", ".ul": "ULAW", ".alaw": "ALAW", ".al": "ALAW", ".sln": "PCM_16"}
+HEADERLESS_RATE = 8000
+UNKNOWN_CODING = (".raw", ".pcm")
 
 
 @dataclass(frozen=True)
 class Recording:
-    rate: int
-    channels: int
-    file: soundfile.SoundFile | None  # None if only the header was read, and the length is not known
+    """The channels of all its sound tracks are numbered together, from 0."""
+
+    tracks: list[Track]
+
+    @property
+    def rate(self) -> int:
+        return self.tracks[0].rate
+
+    @property
+    def channels(self) -> int:
+        return sum(track.channels for track in self.tracks)
+
+    @property
+    def has_length(self) -> bool:
+        """False if only the header was read, and it does not give the length."""
+        return self.tracks[0].file is not None
+
+    @cached_property
+    def only_channel(self) -> int | None:
+        """The channel to take if there is nobody to choose between, and otherwise None."""
+        if len(self.tracks) > 1:
+            return None
+        audio = self.tracks[0].file
+        if self.channels == 1 or audio is None:  # a header cannot tell, so the question waits for the sound
+            return 0
+        return only_sound(map(checked_samples, exact_blocks(audio, range(audio.frames))))
 
     def samples(self, utterance: Utterance) -> range:
         """The samples of `utterance`, after every check that the header allows."""
-        if utterance.channel is None and self.channels > 1:
-            raise SpkrecError(
-                f"it has {self.channels} channels, which may be different people. Choose one with `channel` (from 0), "
-                "or take both with 'spkrec make-data --both-channels'."
-            )
-        if (utterance.channel or 0) >= self.channels:
-            raise SpkrecError(
-                f"it has no channel {utterance.channel}. "
-                f"Channels count from 0, and its last one is {self.channels - 1}. Choose another."
-            )
-        length = UNKNOWN_LENGTH if self.file is None else self.file.frames
+        track, _ = self._place(utterance.channel)
+        length = UNKNOWN_LENGTH if track.file is None else track.file.frames
         scale = 1 if utterance.in_samples else self.rate
-        start, stop = utterance.start * scale, length if utterance.end is None else utterance.end * scale
+        start = utterance.start * scale
+        stop = length if utterance.end is None else utterance.end * scale
         if start > length or stop > length + OVERSHOOT_SECONDS * self.rate:
             raise SpkrecError(
                 f"the segment runs past the recording's end at {length / self.rate:.2f} s. "
@@ -58,24 +74,30 @@ class Recording:
 
     def blocks(self, utterance: Utterance) -> Iterator[Array]:
         """The utterance's channel as float32, with full scale 1."""
-        samples, audio = self.samples(utterance), self.file
-        assert audio is not None
-        as_integers = audio.subtype in ("PCM_16", "ULAW", "ALAW")  # numpy converts these faster than libsndfile
-        try:
-            if samples.start != audio.tell():
-                audio.seek(samples.start)
-            for start in samples[::BLOCK_SAMPLES]:
-                count = min(BLOCK_SAMPLES, samples.stop - start)
-                block = audio.read(count, "int16" if as_integers else "float32", always_2d=True)[
-                    :, utterance.channel or 0
-                ]
-                if len(block) < count:
-                    raise SpkrecError(TRUNCATED)
-                yield (
-                    np.multiply(block, np.float32(2**-15), dtype=np.float32) if as_integers else checked_samples(block)
-                )
-        except soundfile.LibsndfileError as error:
-            raise SpkrecError(f"the file is truncated or damaged ({error.error_string}). Copy it again.") from None
+        track, column = self._place(utterance.channel)
+        assert track.file is not None
+        may_hold_anything = track.file.subtype in ("FLOAT", "DOUBLE")
+        for block in exact_blocks(track.file, self.samples(utterance)):
+            samples = np.ascontiguousarray(block[:, column])
+            yield checked_samples(samples) if may_hold_anything else samples
+
+    def _place(self, channel: int | None) -> tuple[Track, int]:
+        """The track that holds a channel, and its column there."""
+        column = self.only_channel if channel is None else channel
+        if column is None:
+            tracks = f" in {len(self.tracks)} sound tracks" if len(self.tracks) > 1 else ""
+            raise SpkrecError(
+                f"it has {self.channels} channels{tracks}, which may be different people. Choose one with `channel` "
+                "(from 0), or take both with 'spkrec make-data --both-channels'."
+            )
+        for track in self.tracks:
+            if column < track.channels:
+                return track, column
+            column -= track.channels
+        raise SpkrecError(
+            f"it has no channel {channel}. Channels count from 0, and its last one is {self.channels - 1}. "
+            "Choose another."
+        )
 
 
 def checked_samples(samples: Array) -> Array:
@@ -88,85 +110,53 @@ def checked_samples(samples: Array) -> Array:
 
 @contextmanager
 def open_recording(utterance: Utterance, header_only: bool = False) -> Iterator[Recording]:
-    """The recording that holds `utterance`. Piped and decoded audio goes to a temporary file, to bound the memory."""
+    """The recording that holds `utterance`."""
     with ExitStack() as stack:
-        try:
-            if utterance.is_pipe:
-                file = stack.enter_context(_output_of(utterance.source[:-1]))
-            else:
-                file = stack.enter_context(Path(utterance.source).open("rb", buffering=0))
-        except (OSError, ValueError) as error:
-            reason = error.strerror if isinstance(error, OSError) else error
-            raise SpkrecError(f"{reason}. A relative path starts from the working directory.") from None
-        head = file.read(1024)
-        if needs_sph2pipe(head):
+        source = _open_source(utterance, stack, header_only)
+        head = source.file.read(1024)
+        if containers.needs_sph2pipe(head):
+            raise SpkrecError(containers.sph2pipe_advice(utterance.source, utterance.channel or 0))
+        suffix = PurePath(utterance.source).suffix.lower()
+        has_header = any(opening.match(head) for opening in containers.OPENINGS)
+        if has_header or suffix not in (*HEADERLESS, *UNKNOWN_CODING):
+            yield Recording(open_tracks(source, stack, header_only))
+        else:
+            yield Recording([_headerless(source, suffix, stack)])
+
+
+def _open_source(utterance: Utterance, stack: ExitStack, header_only: bool) -> Source:
+    """What cannot be read twice goes to a temporary file."""
+    try:
+        if utterance.is_pipe:
+            return Source(stack.enter_context(_output_of(utterance.source[:-1])), utterance.source, is_piped=True)
+        path = Path(utterance.source)
+        if header_only and path.is_fifo():
             raise SpkrecError(
-                "mu-law shorten SPHERE needs sph2pipe, which counts channels from 1. In wav.scp write: "
-                f"sph2pipe -f wav -p -c {(utterance.channel or 0) + 1} {shlex.quote(utterance.source)} |"
+                f"it is a pipe, which can be read only once. Give a file, or write 'cat {path} |' in a wav.scp."
             )
-        if head[:4] == b"RIFF" and head[8:12] == b"WAVE":
-            file = _whole_wav(file, stack, utterance.is_pipe)
-        if (audio := _open_exactly(file, stack)) is None:
-            yield _decoded(file, stack, header_only)
-            return
-        promised = re.search(rb"\nsample_count -i (\d+)", head) if audio.format == "NIST" else None
-        if promised and audio.frames < int(promised[1]):
-            raise SpkrecError(TRUNCATED)
-        if not (utterance.is_pipe or head[:4] == b"RIFF") and re.search(
-            r"(SSND|data|Data Size) *: \d+ \(should be|lacks an end-of-stream", audio.extra_info
-        ):
-            raise SpkrecError(TRUNCATED)
-        yield Recording(audio.samplerate, audio.channels, audio)
+        file = stack.enter_context(path.open("rb", buffering=0))
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise SpkrecError(f"{reason}. A relative path starts from the working directory.") from None
+    if file.seekable():
+        return Source(file, utterance.source)
+    copy = stack.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+    shutil.copyfileobj(file, copy)
+    copy.seek(0)
+    return Source(copy, utterance.source, is_piped=True)
 
 
-def needs_sph2pipe(head: bytes) -> bool:
-    """Whether a file's first kilobyte is that of SPHERE in a compression that neither of our libraries decodes."""
-    return head.startswith(b"NIST_1A") and bool(re.search(rb"law,\S*shorten", head))
-
-
-def _open_exactly(file: IO[bytes], stack: ExitStack) -> soundfile.SoundFile | None:
-    """The one place that chooses a decoder: soundfile if it knows the exact length and can seek, and otherwise PyAV."""
-    file.seek(0)
-    try:
-        audio = stack.enter_context(soundfile.SoundFile(file.fileno(), closefd=False))
-    except soundfile.LibsndfileError:
-        return None
-    is_exact = audio.seekable() and audio.frames < UNKNOWN_LENGTH and not audio.subtype.startswith("MPEG")
-    return audio if is_exact else None
-
-
-def _decoded(file: IO[bytes], stack: ExitStack, header_only: bool) -> Recording:
-    import av
-
-    file.seek(0)
-    raw = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    try:
-        with av.open(file, "r", container_options={"format_whitelist": FFMPEG_CONTAINERS}) as container:
-            stream = container.streams.audio[0]
-            rate, channels = stream.rate, stream.channels
-            if not (rate and channels):
-                raise SpkrecError("not readable audio: it has no sample rate. Convert it to WAV.")
-            if header_only:
-                return Recording(rate, channels, None)
-            converter, count = av.AudioResampler("flt", rate=rate), 0
-            for frame in container.decode(stream):
-                for converted in converter.resample(frame):
-                    count += converted.samples
-                    rate, channels = converted.sample_rate, converted.layout.nb_channels
-                    raw.write(converted.to_ndarray().tobytes())
-            # Only these containers state the true length. AAC fills its last frame with padding.
-            if container.format.name.startswith(("mov", "nistsphere")) and stream.duration and stream.time_base:
-                promised = round(stream.duration * stream.time_base * rate)
-                if count < promised - 0.2 * rate:
-                    raise SpkrecError(TRUNCATED)
-                raw.truncate(4 * channels * min(count, promised))
-    except (av.FFmpegError, IndexError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or "it has no sound"
-        raise SpkrecError(f"not readable audio, or damaged ({reason}). Copy it again, or convert it to WAV.") from None
-    raw.flush()
-    raw.seek(0)
-    audio = soundfile.SoundFile(raw.fileno(), "r", rate, channels, "FLOAT", format="RAW", closefd=False)
-    return Recording(rate, channels, stack.enter_context(audio))
+def _headerless(source: Source, suffix: str, stack: ExitStack) -> Track:
+    if suffix in UNKNOWN_CODING:
+        raise SpkrecError(
+            "it has no header, so its rate and coding are not known. Say them in a wav.scp, as in: "
+            "sox -t raw -r 16000 -e signed -b 16 -c 1 THIS.raw -t wav - |"
+        )
+    source.file.seek(0)
+    audio = soundfile.SoundFile(
+        source.file.fileno(), "r", HEADERLESS_RATE, 1, HEADERLESS[suffix], "LITTLE", "RAW", closefd=False
+    )
+    return Track(HEADERLESS_RATE, 1, stack.enter_context(audio))
 
 
 @contextmanager
@@ -183,31 +173,6 @@ def _output_of(command: str) -> Iterator[IO[bytes]]:
             )
         output.seek(0)
         yield output
-
-
-def _whole_wav(file: IO[bytes], stack: ExitStack, is_piped: bool) -> IO[bytes]:
-    """Check the data chunk's size against the file's. A streamed WAV, which could not know it, is read to its end."""
-    end, place = file.seek(0, 2), 12
-    while True:
-        file.seek(place)
-        if len(chunk := file.read(8)) < 8:
-            raise SpkrecError(TRUNCATED)
-        size = int.from_bytes(chunk[4:], "little")
-        if chunk[:4] == b"data":
-            break
-        place += 8 + size + size % 2
-    if size == 0:  # libsndfile would believe it
-        copy = stack.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
-        file.seek(0)
-        shutil.copyfileobj(file, copy)
-        copy.seek(place + 4)
-        copy.write(b"\xff\xff\xff\xff")
-        return copy
-    # Programs mark an unknown size in several ways. One that changes the speed can only estimate it.
-    is_unknown = size >= 0xFFFFF000 or 0x7FFFE000 <= size <= 0x80000000
-    if place + 8 + size * (0.99 if is_piped else 1) > end and not is_unknown:
-        raise SpkrecError(TRUNCATED)
-    return file
 
 
 def seconds_of(utterance: Utterance) -> tuple[float, float]:

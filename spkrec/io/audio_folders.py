@@ -1,7 +1,6 @@
 """A folder of audio files as a set of utterances."""
 
 import logging
-import os
 import re
 from pathlib import Path
 
@@ -9,14 +8,16 @@ from spkrec.data.directory import DataDirectory, Utterance
 from spkrec.data.ids import as_id
 from spkrec.data.labels import Labels
 from spkrec.errors import SpkrecError, errors_about, first_few
-from spkrec.io.audio import open_recording
+from spkrec.io.audio import HEADERLESS, open_recording
+from spkrec.io.folders import files_below
 
 log = logging.getLogger(__name__)
 
 AUDIO_SUFFIXES = (
-    ".wav .flac .ogg .oga .opus .mp3 .m4a .mp4 .aac .webm .mka .amr .3gp .wma .g722 "
-    ".sph .nist .aif .aiff .aifc .au .caf .w64 .rf64"
-)
+    ".wav .wave .flac .ogg .oga .opus .mp3 .mp2 .m4a .m4b .aac .ac3 .mka .weba .amr .awb .wma .wv .g722 .gsm "
+    ".sph .nist .aif .aiff .aifc .au .caf .w64 .rf64 "
+    ".mp4 .m4v .mov .mkv .webm .ogv .avi .wmv .asf .flv .3gp .3g2 .mpg .mpeg .mts .m2ts "
+) + " ".join(HEADERLESS)
 
 
 def is_audio_file(path: Path) -> bool:
@@ -25,9 +26,7 @@ def is_audio_file(path: Path) -> bool:
 
 def find_audio(folder: Path) -> list[Path]:
     """The audio files at any depth, relative to `folder`. Hidden files are not audio."""
-    walked = (Path(parent, name) for parent, _, names in os.walk(folder, followlinks=True) for name in names)
-    paths = sorted(path.relative_to(folder) for path in walked)
-    paths = [path for path in paths if not any(part.startswith(".") or part == "__MACOSX" for part in path.parts)]
+    paths = files_below(folder)
     if not any(map(is_audio_file, paths)):
         raise SpkrecError(f"{folder} has no wav.scp and no audio. Audio files end in one of {AUDIO_SUFFIXES}")
     if ignored := [str(path) for path in paths if not is_audio_file(path)]:
@@ -50,7 +49,9 @@ def read_audio_folder(
     paths = find_audio(folder)
     speaker_level = int(any(len(path.parts) > 1 for path in paths)) if speaker_level is None else speaker_level
     utterances: dict[str, Utterance] = {}
-    labels, folders = Labels(path=folder), dict[str, str]()
+    speakers: dict[str, str] = {}
+    sessions: dict[str, str] = {}
+    folders: dict[str, str] = {}  # each speaker's own name
     for path in paths:
         parts, source = path.parts, str(folder.absolute() / path)
         level = speaker_level if all_labelled or len(parts) > speaker_level else 0
@@ -70,16 +71,22 @@ def read_audio_folder(
             # The sides of a call are different people, and nothing says which one is the folder's speaker.
             for side in range(count):
                 side_id = f"{name}-{chr(ord('a') + side)}"
-                utterances[side_id], labels.sessions[side_id] = Utterance(side_id, source, side), name
+                utterances[side_id], sessions[side_id] = Utterance(side_id, source, side), name
             continue
         utterances[name] = Utterance(name, source, channel)
         if level:
-            labels.speakers[name] = speaker
+            speakers[name] = speaker
         if level and len(parts) > level + 1:
-            labels.sessions[name] = as_id("/".join(ordered[: level + 1]))
-    return DataDirectory(folder, list(utterances.values()), labels)
+            sessions[name] = as_id("/".join(ordered[: level + 1]))
+    return DataDirectory(folder, list(utterances.values()), Labels(speakers, sessions, path=folder))
 
 
 def _count_channels(source: str) -> int:
-    with errors_about(source), open_recording(Utterance("", source), header_only=True) as recording:
-        return recording.channels
+    """Channels that all hold the same sound count as one."""
+    utterance = Utterance("", source)
+    with errors_about(source):
+        with open_recording(utterance, header_only=True) as recording:
+            if recording.channels == 1:
+                return 1
+        with open_recording(utterance) as recording:
+            return recording.channels if recording.only_channel is None else 1

@@ -28,6 +28,7 @@ from spkrec.io.manifests import (
 from spkrec.io.numpy_files import npy_files
 from spkrec.io.tables import Table
 from spkrec.io.text import text_blocks
+from spkrec.logs import quietly
 from spkrec.store import files
 from spkrec.store.archive import is_archive
 
@@ -44,7 +45,8 @@ ONE_CHANNEL_PATTERN = re.compile(
 def holds_audio(path: Path) -> bool:
     """Whether a path is one that `read_data` takes, and not vectors or an archive."""
     if path.is_dir():
-        return (path / "wav.scp").exists() or not (is_archive(path) or npy_files(path))
+        with quietly():  # whoever then reads the folder says what is odd about it
+            return (path / "wav.scp").exists() or not (is_archive(path) or npy_files(path))
     return path.name == "wav.scp" or is_audio_file(path) or is_manifest(path)
 
 

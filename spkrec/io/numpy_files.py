@@ -1,6 +1,5 @@
 """Vectors in NumPy's files. Nothing is ever unpickled, because that could run any code."""
 
-import os
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ import numpy as np
 from spkrec.arrays import Array
 from spkrec.data.ids import as_id
 from spkrec.errors import SpkrecError, first_few
+from spkrec.io.folders import files_below
 from spkrec.resources import require_memory
 
 ERRORS = (zipfile.BadZipFile, zlib.error, OSError, ValueError, EOFError, RuntimeError, TokenError, MemoryError)
@@ -57,6 +57,5 @@ def read_npy(path: Path) -> Array:
 
 def npy_files(folder: Path) -> dict[str, Path]:
     """By id, which is the path within the folder without its suffix."""
-    paths = sorted(Path(parent, name) for parent, _, names in os.walk(folder, followlinks=True) for name in names)
-    chosen = (path for path in paths if path.suffix.lower() == ".npy" and not path.name.startswith("."))
-    return {as_id(str(path.relative_to(folder).with_suffix(""))): path for path in chosen}
+    chosen = (path for path in files_below(folder) if path.suffix.lower() == ".npy")
+    return {as_id(str(path.with_suffix(""))): folder / path for path in chosen}

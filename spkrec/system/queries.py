@@ -11,6 +11,7 @@ from spkrec.arrays import Array
 from spkrec.data.directory import Utterance
 from spkrec.data.vectors import Vectors, VectorSource
 from spkrec.errors import SpkrecError, errors_about
+from spkrec.frontend.channels import only_sound
 from spkrec.frontend.extraction import Embedding, Extractor, Stream
 from spkrec.frontend.resampling import resample
 from spkrec.io.audio import checked_samples, open_recording
@@ -98,14 +99,16 @@ def audio_query(audio: Audio, extractor: Extractor, channel: int | None, lowest_
 
 def _as_float_samples(samples: Array, channel: int | None) -> Array:
     """Floats have full scale 1, and 16-bit and 32-bit integers have that of their type."""
-    if samples.ndim == 2 and channel is not None and channel < samples.shape[1] < len(samples):
-        samples = samples[:, channel]
+    if samples.ndim == 2 and 1 < samples.shape[1] < len(samples) and samples.dtype.kind in "fi":
+        column = only_sound([samples / np.abs(samples).max(initial=1)]) if channel is None else channel
+        if column is not None and column < samples.shape[1]:
+            samples = samples[:, column]
     elif samples.ndim == 2 and 1 in samples.shape:
         samples = samples.ravel()
     if samples.ndim != 1 or not (samples.dtype.kind == "f" or samples.dtype in (np.int16, np.int32)):
         raise SpkrecError(
             f"the samples are {samples.dtype} of shape {samples.shape}. "
-            "Give one channel, as floats from -1 to 1 or as int16."
+            "Give one channel, or choose one with `channel`, as floats from -1 to 1 or as int16."
         )
     scale = 1 if samples.dtype.kind == "f" else -1 / np.iinfo(samples.dtype).min
     return checked_samples((samples * scale).astype(np.float32))

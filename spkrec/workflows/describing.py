@@ -136,7 +136,7 @@ def _describe_data(data: DataDirectory) -> Iterator[str]:
                 rates.add(recording.rate)
                 for utterance in group:
                     name, samples = utterance.id, recording.samples(utterance)
-                    seconds |= {name: len(samples) / recording.rate} if recording.file else {}
+                    seconds |= {name: len(samples) / recording.rate} if recording.has_length else {}
         except SpkrecError as error:
             problems.append(f"{name} ({group[0].source}): {error}")
     if rates:

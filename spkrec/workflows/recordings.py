@@ -47,7 +47,7 @@ class AudioRun(Generic[Outcome]):
         recordings = [group for group in by_recording(self.utterances) if not group[0].is_pipe]
         for group in progress(recordings, len(recordings), "headers"):
             for utterance, recording in self._opened(group, header_only=True):
-                if recording.file:
+                if recording.has_length:
                     self._seconds[utterance.id] = len(recording.samples(utterance)) / recording.rate
         self._refuse_problems()
 
