@@ -120,3 +120,34 @@ def test_noise_has_its_level_and_an_echo_its_delay():
     assert 20 * np.log10(clean.std() / (noisy - clean).std()) == pytest.approx(10, abs=0.1)
     expected = clean + np.pad(clean, (100, 0))[:-100] / 2
     np.testing.assert_allclose(echoing, expected * clean.std() / expected.std(), atol=1e-3)
+
+
+def test_two_sites_may_give_two_people_one_name():
+    put("north/001/a.wav", "south/001/b.wav", "south/002/a.wav")
+    refused("combine-data north south both", naming=["001", "--same-speakers", "--different-speakers"])
+    assert "speakers: 2" in ok("combine-data --same-speakers north south same").stdout
+    put("south/001/a.wav")
+    ok("combine-data --different-speakers north south apart")
+    assert read_data(Path("apart")).speakers == ["set1-001", "set2-001", "set2-002"]
+    require_kaldis_rules("apart")
+
+
+def test_each_folder_is_read_once_whatever_links_lead_to_it():
+    put("audio/zoe/1.wav", "elsewhere/1.wav")
+    for link, target in {"zoe/loop": "..", "zoe/up": "../..", "alias": "zoe", "bo": "../elsewhere"}.items():
+        Path("audio", link).symlink_to(target)
+    assert "alias" in ok("make-data audio data").stderr
+    assert read_data(Path("data")).ids == ["bo/1.wav", "zoe/1.wav"]
+
+
+def test_two_spellings_of_a_name_are_one_person():
+    put("audio/Jos\u00e9/1.wav", "audio/Jose\u0301/1.wav", "audio/Jose/1.wav")
+    assert "speakers: 2" in ok("make-data audio data").stdout
+
+
+def test_a_folder_is_listed_once_however_many_copies_go_into_it(monkeypatch):
+    write_recordings(Path("audio"), range(3), 4)
+    listed, glob = [], Path.glob
+    monkeypatch.setattr(Path, "glob", lambda folder, pattern: listed.append(folder) or glob(folder, pattern))
+    ok("augment-data --telephone audio phone")
+    assert listed.count(Path("phone/audio").resolve()) == 1

@@ -277,3 +277,45 @@ def test_the_plain_cosine_needs_no_model():
     Path("trials").write_text("a b\nb c\n")
     ok("score cosine v.npz v.npz trials out")
     np.testing.assert_allclose(score_column("out"), [0.96, 0.6])
+
+
+def manifest(name, text):
+    for number in range(3):
+        soundfile.write(f"{number}.wav", voice(number, seconds=2), 8000)
+    Path(name).write_text(text)
+    return read_data(Path(name))
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_a_line_break_in_a_quoted_cell_invents_no_utterance(separator, monkeypatch):
+    monkeypatch.setattr("spkrec.io.text.BLOCK_CHARS", 40)  # so that a block would end inside the cell
+    text = 'path,"the\ntext",speaker\n0.wav,hello,a\n1.wav,"say ""one""\n\n# two\nthree",a\n2.wav,5" disk,b\n'
+    data = manifest("list.csv", text.replace(",", separator))
+    assert data.labels.speakers == {"0.wav": "a", "1.wav": "a", "2.wav": "b"}
+
+
+def test_common_voice_has_open_quotes_and_an_empty_segment():
+    rows = ["client_id\tpath\tsentence\tsegment", 'a\t0.wav\t"Yes\t', "a\t1.wav\tmaybe\tBenchmark", 'b\t2.wav\tno"\t']
+    assert manifest("validated.tsv", "\n".join(rows)).ids == ["0.wav", "1.wav", "2.wav"]
+
+
+def test_nemo_cuts_at_the_duration_and_infer_is_nobody():
+    entries = [(0, 0.5, "a"), (1, None, "infer"), (2, 1, "infer")]
+    lines = [json.dumps({"audio_filepath": f"{k}.wav", "duration": span, "label": who}) for k, span, who in entries]
+    data = manifest("manifest.json", "\n".join(lines))
+    assert [utterance.end for utterance in data.utterances] == [0.5, None, 1]
+    assert data.labels.speakers == {"0.wav": "a"}
+
+
+def test_speechbrain_has_a_data_root_and_reads_to_the_end(monkeypatch):
+    text = "ID,duration,wav,start,stop,spk_id\nu,2,$data_root/0.wav,0,0,a\nv,2,$data_root/1.wav,800,800,b\n"
+    assert [(u.source, u.start, u.end) for u in manifest("train.csv", text).utterances] == [
+        ("0.wav", 0, None),
+        ("1.wav", 800, None),
+    ]
+    Path("corpus").mkdir()
+    for name in ("0.wav", "1.wav"):
+        Path(name).rename(f"corpus/{name}")
+    refused("info train.csv", naming=["line 2", "environment variable data_root"])
+    monkeypatch.setenv("data_root", "corpus")
+    assert read_data(Path("train.csv")).recordings == ["corpus/0.wav", "corpus/1.wav"]

@@ -1,6 +1,7 @@
 """Who speaks in each utterance, and in which session."""
 
 import logging
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -31,6 +32,10 @@ class Labels:
     sessions: dict[str, str] = field(default_factory=dict)
     originals: dict[str, str] = field(default_factory=dict)  # the utterance of which this one is a changed copy
     path: Path | str = "the labels"  # how messages name them
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "speakers", _in_one_spelling(self.speakers))
+        object.__setattr__(self, "sessions", _in_one_spelling(self.sessions))
 
     def original(self, utterance: str) -> str:
         return self.originals.get(utterance, utterance)
@@ -103,6 +108,14 @@ class Labels:
                 f"the sessions name no utterance of {source}, but {first_few(list(self.sessions))}. "
                 "Each line of an utt2session must be 'utterance session'."
             )
+
+
+def _in_one_spelling(names: dict[str, str]) -> dict[str, str]:
+    """Unicode can spell a name such as José in two ways that look the same. The first one met stands for both."""
+    if all(map(str.isascii, names.values())):
+        return names
+    spellings: dict[str, str] = {}
+    return {key: spellings.setdefault(unicodedata.normalize("NFC", name), name) for key, name in names.items()}
 
 
 def numbered(names: Iterable[str]) -> Array:

@@ -101,7 +101,8 @@ class Vectors:
     def subset(self, rows: Sequence[int] | Array) -> "Vectors":
         """The vectors in these rows."""
         durations = None if self.durations is None else self.durations[rows]
-        return replace(self, ids=[self.ids[row] for row in rows], values=self.values[rows], durations=durations)
+        ids = [self.ids[row] for row in rows]
+        return replace(self, ids=ids, values=self.values[rows], durations=durations, left_out={})
 
     def require_like(self, other: VectorSource) -> None:
         """Refuse to be used with a model, or with other vectors, of another extractor or scale."""

@@ -1,6 +1,7 @@
 """Lists with a row for each utterance: wav.scp, utt2spk, and the manifests of SpeechBrain, NeMo and Common Voice."""
 
 import json
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Container
@@ -17,6 +18,8 @@ from spkrec.io.tables import Table, named_columns, numbers
 from spkrec.io.text import text_blocks
 
 JSON_SUFFIXES = (".json", ".jsonl")
+NEMO_UNKNOWN_SPEAKER = "infer"
+DATA_ROOT = re.compile(r"^(\$data_root|\$?\{data_root\})/*")  # SpeechBrain's placeholder for the corpus's folder
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,8 @@ def _read_json_lines(path: Path, kind: ListKind) -> Entries:
             raise SpkrecError(f"{path}, line {number}: this is not a JSON object. Write one on each line.") from None
         values = list(record.values())
         records[number] = {role: values[place] for role, place in named_columns(list(record), kind.roles).items()}
+        if records[number].get("speaker") == NEMO_UNKNOWN_SPEAKER:
+            records[number]["speaker"] = ""
         if not any(set(roles.split()) <= records[number].keys() for roles in kind.needs):
             raise SpkrecError(
                 f"{path}, line {number}: this entry needs {kind.needs[-1].replace(' ', ' and ')}. Add it."
@@ -113,8 +118,9 @@ def is_manifest(path: Path) -> bool:
 def read_utterances(entries: Entries, ids: list[str], sources: list[str], channel: int | None) -> list[Utterance]:
     """Utterances with the times and channels that `entries` gives them.
 
-    Times are seconds, except SpeechBrain's whole-numbered 'start' and 'stop', which count samples. A duration counts
-    only if there is no end, because SpeechBrain's is that of the whole file.
+    Times are seconds, except SpeechBrain's whole-numbered 'start' and 'stop', which count samples, and which mean "to
+    the end" if they are equal. NeMo's JSON always cuts at its duration. In a table, a duration counts only beside a
+    start and without an end, because SpeechBrain's is that of the whole file.
     """
     starts, ends = entries.numbers("start", 0), entries.numbers("stop" if "stop" in entries.columns else "end", -1)
     in_samples = entries.is_manifest and "stop" in entries.columns
@@ -122,11 +128,12 @@ def read_utterances(entries: Entries, ids: list[str], sources: list[str], channe
     for line, cell in zip(entries.lines, entries.columns["stop"] if in_samples else (), strict=False):
         if re.fullmatch(r"\d{1,3}\.000", cell):
             raise entries.error(line, f"the point in {cell!r} could mark decimals or thousands. Write a whole number.")
-    if "start" in entries.columns and not entries.columns.keys() & {"end", "stop"}:
-        ends = [
-            -1 if span == -1 else start + span
-            for start, span in zip(starts, entries.numbers("duration", -1), strict=True)
-        ]
+    if in_samples:
+        ends = [-1 if start == end else end for start, end in zip(starts, ends, strict=True)]
+    is_cut_by_duration = "start" in entries.columns or entries.path.suffix.lower() in JSON_SUFFIXES
+    if is_cut_by_duration and not entries.columns.keys() & {"end", "stop"}:
+        durations = entries.numbers("duration", -1)
+        ends = [-1 if span in (-1, 0) else start + span for start, span in zip(starts, durations, strict=True)]
     channels = entries.columns.get("channel", [""] * len(ids))
     recordings = entries.columns["recording"] if "utterance" in entries.columns else [""] * len(ids)
     utterances = []
@@ -142,10 +149,20 @@ def read_utterances(entries: Entries, ids: list[str], sources: list[str], channe
 
 
 def located_paths(entries: Entries) -> list[str]:
-    """A manifest's relative paths may start from here, from its own folder, or from Common Voice's clips folder."""
+    """A manifest's relative paths may start from here, from its own folder, or from Common Voice's clips folder.
+
+    So may SpeechBrain's $data_root, unless the environment variable data_root says where it is.
+    """
     paths = entries.columns["path"]
-    if entries.is_manifest and not any(path.endswith("|") for path in paths):
-        for folder in (Path(), entries.path.parent, entries.path.parent / "clips"):
-            if any((folder / path).exists() for path in paths[:20]):
-                return [str(folder / path) for path in paths]
+    if not entries.is_manifest or any(path.endswith("|") for path in paths):
+        return paths
+    root = os.environ.get("data_root", "")  # noqa: SIM112
+    rooted = [str(Path(root, DATA_ROOT.sub("", path))) if DATA_ROOT.match(path) else path for path in paths]
+    for folder in (Path(), entries.path.parent, entries.path.parent / "clips"):
+        if any((folder / path).exists() for path in rooted[:20]):
+            return [str(folder / path) for path in rooted]
+    if DATA_ROOT.match(paths[0]):
+        raise entries.error(
+            entries.lines[0], f"cannot find {paths[0]}. Set the environment variable data_root to the corpus's folder."
+        )
     return paths

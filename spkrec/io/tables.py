@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -78,7 +79,7 @@ class Reading:
 
 def split_lines(text: str, first_line: int, separator: str, ends_in_text: bool = False) -> Iterator[Row]:
     """The cells of each line that is neither blank nor a comment. Empty cells at its end are dropped."""
-    for number, line in enumerate(text.split("\n"), first_line):
+    for number, line in _records(text, first_line, separator):
         if "#" in line:
             if not line.split(None, 1)[0].strip('#",;'):
                 continue
@@ -96,6 +97,36 @@ def split_lines(text: str, first_line: int, separator: str, ends_in_text: bool =
             yield Row(number, cells)
 
 
+def _records(text: str, first_line: int, separator: str) -> Iterator[tuple[int, str]]:
+    """Each line with its number. A line break inside a quoted cell, which CSV allows, becomes a space."""
+    if separator == " " or '"' not in text:
+        yield from enumerate(text.split("\n"), first_line)
+        return
+    number = first_line
+    for record in _record_pattern(separator).findall(text):
+        yield number, record.replace("\n", " ")
+        number += 1 + record.count("\n")
+
+
+@cache
+def _record_pattern(separator: str) -> re.Pattern[str]:
+    """A quoted cell must close just before a separator or a line's end. Otherwise its quote is only a character."""
+    # Tab-separated text has quotes that never close. A cell there holds no tab, so it cannot swallow other rows.
+    inside = '[^"\t]' if separator == "\t" else '[^"]'
+    cell = f'(?: *"(?:{inside}++|"")*+" *(?=[{separator}\n]|\\Z)|[^{separator}\n]*+)'
+    return re.compile(f"({cell}(?:{separator}{cell})*+)(?:\n|\\Z)")
+
+
+def record_blocks(path: Path) -> Iterator[str]:
+    """Blocks of lines, of which none ends inside a quoted cell."""
+    blocks = text_blocks(path)
+    for text in blocks:
+        # An odd quote opens a cell that goes on in the next block, or it is only a character.
+        while text.count('"') % 2 and len(text) < MAX_LINE_CHARS and (following := next(blocks, None)):
+            text += following
+        yield text
+
+
 def _unquoted(cell: str) -> str:
     return cell[1:-1] if cell.count('"') == 2 and cell[0] == cell[-1] == '"' else cell
 
@@ -107,6 +138,8 @@ def _plain(name: str) -> str:
 def named_columns(cells: Sequence[str], roles: Sequence[str]) -> dict[str, int]:
     """The column of each role that this header names."""
     words = [re.sub(r"(?<=...)(ids?|name)$", "", _plain(cell)) for cell in cells]
+    if "client" in words:  # Common Voice's "segment" names a part of the corpus, and is mostly empty
+        words = ["" if word == "segment" else word for word in words]
     places: dict[str, int] = {}
     for role in roles:
         for word in HEADER_WORDS[role].split():
@@ -133,7 +166,7 @@ class Table:
 
     def __init__(self, path: Path, kind: ListKind, extra: Mapping[str, str] = {}) -> None:
         self.path, self.kind, self._extra = path, kind, extra
-        blocks = text_blocks(path)
+        blocks = record_blocks(path)
         first = next(blocks, "")
         self._blocks = chain([first], blocks)
         self._sample = "\n".join(first.split("\n", SAMPLE_LINES)[:SAMPLE_LINES])
@@ -197,7 +230,9 @@ class Table:
         start = 1
         for text in self._blocks:
             if start == 1 and (header := self.reading.header):
-                start, text = header.line + 1, text.split("\n", header.line)[-1]
+                records = _records(text, 1, self.reading.separator)  # the header itself may hold line breaks
+                start = next((number for number, _ in records if number > header.line), header.line + 1)
+                text = text.split("\n", start - 1)[-1]
             yield start, text
             start += text.count("\n")
 

@@ -15,8 +15,7 @@ from spkrec.io import kaldi, numpy_files
 from spkrec.io.layouts import is_number
 from spkrec.io.lists import read_labels
 from spkrec.io.specifiers import SUFFIXES, Specifier
-from spkrec.io.tables import numbers, split_lines
-from spkrec.io.text import text_blocks
+from spkrec.io.vector_tables import read_table
 from spkrec.store import files
 from spkrec.store.archive import is_archive
 from spkrec.store.utterances import load_vectors, save_vectors
@@ -83,7 +82,7 @@ def _contents(path: Path, is_scp: bool) -> Contents:
     if suffix == ".npy":
         return _stacked(path, [(path.stem, numpy_files.read_npy(path))])
     if suffix in (".csv", ".tsv"):
-        return _stacked(path, _table_rows(path))
+        return _table(path)
     return _stacked(path, _scp_rows(path) if is_scp else kaldi.read_ark(path))
 
 
@@ -94,17 +93,16 @@ def _scp_rows(path: Path) -> Iterable[tuple[str, Array]]:
     return kaldi.read_scp(path)
 
 
-def _table_rows(path: Path) -> Iterator[tuple[str, Array]]:
-    """An id and then its numbers on each line. A header has words for its columns, or counts them from 0 or 1."""
-    start, separator = 1, ""
-    for text in text_blocks(path):
-        is_first, separator = not separator, separator or next((s for s in "\t;," if s in text), " ")
-        for line, (name, *cells) in split_lines(text, start, separator):
-            counts = [list(map(str, range(first, first + len(cells)))) for first in (0, 1)]
-            if not (is_first and (cells in counts or not any(map(is_number, cells)))):
-                yield name, numbers(path, cells, [line] * len(cells))
-                is_first = False
-        start += text.count("\n")
+def _table(path: Path) -> Contents:
+    durations: list[float | None] = []
+
+    def entries() -> Iterator[tuple[str, Array]]:
+        for row in read_table(path):
+            durations.append(row.seconds)
+            yield row.name, row.vector
+
+    ids, values, _ = _stacked(path, entries())
+    return ids, values, np.array(durations, float) if any(seconds is not None for seconds in durations) else None
 
 
 def _stacked(path: Path, entries: Iterable[tuple[str, Array]]) -> Contents:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -68,7 +69,7 @@ def _merge_vectors(inputs: Sequence[Path], output: Path, subset: Path | None, sk
         log.warning("only some inputs have durations, so %s has none", output)
     seconds = np.concatenate(durations) if len(durations) == len(parts) else None
     merged = Vectors(ids, np.concatenate([part.values for part in parts]), seconds, left_out, common_lineage(*parts))
-    write_vectors(output, merged.subset(rows) if subset else merged)
+    write_vectors(output, replace(merged.subset(rows), left_out=left_out) if subset else merged)
     return len(rows)
 
 

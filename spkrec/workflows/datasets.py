@@ -1,10 +1,12 @@
 """Making, combining and splitting data directories, and drawing trials among their utterances."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -36,26 +38,66 @@ def make_data(
     return data
 
 
-def combine_data(inputs: Sequence[Path], output: Path) -> DataDirectory:
+def combine_data(inputs: Sequence[Path], output: Path, same_speakers: bool | None = None) -> DataDirectory:
+    """`same_speakers` says whether a name in two inputs is one person. None lets their audio say it, or refuses."""
     parts = [with_other_lists(read_data(path)) for path in inputs]
+    if same_speakers is None:
+        _require_known_namesakes(parts)
+    elif not same_speakers:
+        parts = [_with_prefix(part, f"set{number}-") for number, part in enumerate(parts, 1)]
     write_data(output, combined := combine(parts, output))
     return combined
+
+
+def _require_known_namesakes(parts: Sequence[DataDirectory]) -> None:
+    """Two sites may both call a speaker 001. A name is known to be one person only if the inputs share their audio."""
+    holders: dict[str, object] = {}  # by speaker
+    origins: dict[str, set[str]] = defaultdict(set)  # each speaker's recordings, and the originals of their copies
+    for part in parts:
+        own: dict[str, set[str]] = defaultdict(set)
+        for utterance in part.utterances:
+            if speaker := part.labels.speakers.get(utterance.id):
+                own[normalize("NFC", speaker)] |= {utterance.source, part.labels.original(utterance.id)}
+        if doubtful := [name for name in own if name in origins and own[name].isdisjoint(origins[name])]:
+            raise SpkrecError(
+                f"{holders[doubtful[0]]} and {part.path} both have the speakers {first_few(doubtful)}. "
+                "If those are the same people, add --same-speakers. If they are not, add --different-speakers."
+            )
+        for name, sources in own.items():
+            origins[name] |= sources
+            holders.setdefault(name, part.path)
+
+
+def _with_prefix(data: DataDirectory, prefix: str) -> DataDirectory:
+    """Every name of an utterance, a speaker or a session begins with `prefix`."""
+
+    def renamed(names: dict[str, str]) -> dict[str, str]:
+        return {prefix + key: prefix + name for key, name in names.items()}
+
+    labels = data.labels
+    return DataDirectory(
+        data.path,
+        [replace(utterance, id=prefix + utterance.id) for utterance in data.utterances],
+        Labels(renamed(labels.speakers), renamed(labels.sessions), renamed(labels.originals), labels.path),
+        {file: {prefix + key: value for key, value in values.items()} for file, values in data.other_lists.items()},
+    )
 
 
 def combine(parts: Sequence[DataDirectory], path: Path) -> DataDirectory:
     """A speaker's or a session's name means the same in all the parts. An utterance's id may be in only one."""
     holders: dict[str, object] = {}
-    labels, lists = Labels(path=path), dict[str, dict[str, str]]()
+    labels: dict[str, dict[str, str]] = {"speakers": {}, "sessions": {}, "originals": {}}
+    lists: dict[str, dict[str, str]] = {}
     for part in parts:
         if shared := [name for name in part.ids if name in holders]:
             raise SpkrecError(
                 f"{part.path} and {holders[shared[0]]} both have the ids {first_few(shared)}. "
-                "Rename those utterances in one of them, or leave one out."
+                "Leave one out or, if they are other people's recordings, add --different-speakers."
             )
         holders |= dict.fromkeys(ids := part.ids, part.path)
-        for field in ("speakers", "sessions", "originals"):
+        for field, merged in labels.items():
             own = getattr(part.labels, field)
-            getattr(labels, field).update({name: own[name] for name in ids if name in own})
+            merged.update({name: own[name] for name in ids if name in own})
         for file, values in part.other_lists.items():
             merged = lists.setdefault(file, {})
             if clashes := [key for key, value in values.items() if merged.setdefault(key, value) != value]:
@@ -63,7 +105,8 @@ def combine(parts: Sequence[DataDirectory], path: Path) -> DataDirectory:
                     f"{part.path}: {file} disagrees with another input about {first_few(clashes)}. "
                     "If they are different people, rename them."
                 )
-    return DataDirectory(path, [utterance for part in parts for utterance in part.utterances], labels, lists)
+    utterances = [utterance for part in parts for utterance in part.utterances]
+    return DataDirectory(path, utterances, Labels(**labels, path=path), lists)
 
 
 def split_data(
