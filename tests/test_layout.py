@@ -15,6 +15,7 @@ MATHS = {
     "neural": {"frontend"},
     "evaluation": set(),
     "backend": {"evaluation"},
+    "speakers": {"backend", "evaluation"},
 }
 ORDER = ["data", "store", "io", "reporting", "system", "workflows", "cli"]
 MAY_IMPORT = MATHS | {name: {*MATHS, *ORDER[:place]} for place, name in enumerate(ORDER)}

@@ -6,9 +6,11 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import soundfile
+from scipy.signal import resample_poly
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score
-from support import Voices, metrics, ok, refused, score_column
+from support import Voices, metrics, ok, refused, score_column, write_recordings
 
 import spkrec
 from spkrec.arrays import unit_length
@@ -190,3 +192,37 @@ def test_the_audit_does_not_take_changed_copies_for_other_people():
     assert spkrec.audit_labels(both, "utt2spk")
     Path("utt2uniq").write_text("".join(f"{name} {name.removesuffix('-copy')}\n" for name in ids))
     assert not spkrec.audit_labels(both, "utt2spk")
+
+
+@pytest.mark.parametrize(("share", "change"), [(0.7, 0), (1, 0), (1, 0.15)])
+def test_copies_count_once(share, change):
+    vectors, _ = Voices(noise=0.6).draw(40, 8)
+    count = int(share * len(vectors))
+    copies = vectors.values[:count] + change * np.random.default_rng(0).normal(size=(count, 48)).astype(np.float32)
+    ids = [*vectors.ids, *(f"copy{row}" for row in range(count))]
+    both = spkrec.Vectors(
+        ids, np.vstack([vectors.values, copies]), np.append(vectors.durations, vectors.durations[:count])
+    )
+    clean, found = (spkrec.build_system(data).findings for data in (vectors, both))
+    assert clean["copies"] == 0 and found["copies"] == pytest.approx(count, rel=0.05)
+    assert found["held_out_eer"] == pytest.approx(clean["held_out_eer"], rel=0.4)
+    clusters = spkrec.cluster(both)
+    assert len(set(clusters.values())) == pytest.approx(40, abs=8) and clusters["copy0"] == clusters["u0"]
+
+
+def test_a_copy_in_another_format_counts_once(audio_files):
+    write_recordings(Path("audio"), range(8), 4)
+    for take in range(3):
+        samples = soundfile.read(f"audio/speaker 0/take {take}.wav")[0]
+        soundfile.write(f"audio/copy {take}.ogg", np.pad(resample_poly(samples, 2, 1) / 3, (900, 0)), 16000)
+    built = ok("build-system --extractor tvm.h5 audio system.h5")
+    assert "copy_0.ogg is a copy of speaker_0/take_0.wav" in built.stderr
+    assert "built on 32 utterances. 3 more were copies" in built.stdout
+
+
+def test_labels_that_hardly_name_speakers_give_no_system():
+    vectors, speakers = Voices(noise=0.5).draw(600, 2)
+    words = np.random.default_rng(0).integers(12, size=len(speakers))
+    spoken = spkrec.Vectors(vectors.ids, vectors.values + 0.2 * np.random.default_rng(1).normal(size=(12, 48))[words])
+    with pytest.raises(spkrec.SpkrecError, match="close to guessing"):
+        spkrec.build_system(spoken, words)

@@ -20,6 +20,8 @@ def system_text(found: Mapping[str, Any], audit: Sequence[Finding] = ()) -> list
     labelled, lines = found["labelled_utterances"], [f"The system was built on {found['utterances']:,} utterances."]
     if found["left_out"]:
         lines[0] += f" {found['left_out']:,} more were left out."
+    if found.get("copies"):
+        lines[0] += f" {found['copies']:,} more were copies of those, and count once."
     lines[0] += (
         f" {labelled:,} have labels, of {found['labelled_speakers']:,} speakers." if labelled else " None has a label."
     )

@@ -15,18 +15,19 @@ from spkrec.data.directory import DataDirectory
 from spkrec.data.labels import Labels
 from spkrec.data.lineage import common_lineage
 from spkrec.data.vectors import Vectors
-from spkrec.errors import SpkrecError, errors_about
+from spkrec.errors import SpkrecError, errors_about, first_few
 from spkrec.frontend.extraction import Embedding, Stream
 from spkrec.io.data_dir import holds_audio, read_data
 from spkrec.logs import quietly
 from spkrec.reporting.findings import system_text
+from spkrec.speakers.copies import Sounds, find_copies
 from spkrec.store.archive import is_archive, open_archive
 from spkrec.store.files import together
 from spkrec.store.models import Model
 from spkrec.system import building
 from spkrec.system.building import Built, Excerpts
 from spkrec.system.system import System
-from spkrec.workflows.extractors import LoadedExtractor, embed_data, load_extractor
+from spkrec.workflows.extractors import LoadedExtractor, embed_and_listen, load_extractor
 from spkrec.workflows.inputs import AnyLabels, AnyVectors, File, as_labels, as_model, as_vectors
 from spkrec.workflows.labelling import label_findings
 from spkrec.workflows.pictures import write_page
@@ -38,6 +39,7 @@ DEFAULT_EXTRACTOR = "campplus"
 ENOUGH_SECONDS = 0.6  # of speech, for a decision. A domain of single words needs less.
 MAX_EXCERPTS = 1500
 EXCERPT_SECONDS = (1, 4)
+USELESS_EER = 0.33  # guessing gives 0.5, and labels that name words or moods give over 0.4
 ONE_VOICE = 0.75  # the length of the mean unit vector. Pretrained networks give about 0.85 for one voice.
 
 
@@ -97,13 +99,13 @@ def build(
     seed: int,
 ) -> Outcome:
     old = None if start is None else as_model(start)
-    loaded, audio, excerpts = None, None, None
+    loaded, audio, excerpts, sounds = None, None, None, None
     if isinstance(data, str | os.PathLike) and holds_audio(Path(data)):
         audio = read_data(Path(data), channel, with_labels=True)
         if len(audio.utterances) < building.MIN_UTTERANCES:  # before any model is downloaded
             raise SpkrecError(f"{data} has {len(audio.utterances)} utterances, which is too few. {building.NEEDED}")
         loaded = load_extractor(extractor or DEFAULT_EXTRACTOR, vad, family)
-        vectors, lowest_rate = embed_data(loaded, audio, skip_unreadable)
+        vectors, sounds, lowest_rate = embed_and_listen(loaded, audio, skip_unreadable)
     else:
         vectors = as_vectors(data)
         if extractor:
@@ -111,10 +113,9 @@ def build(
             vectors = _from_extractor(vectors, loaded)
     if old:
         vectors.require_like(old)
-    if not vectors.values.any(axis=1).all():
-        zeros = dict.fromkeys((vectors.ids[row] for row in np.flatnonzero(~vectors.values.any(axis=1))), "all zero")
-        vectors = replace(vectors.subset(np.flatnonzero(vectors.values.any(axis=1))), left_out=vectors.left_out | zeros)
     labels = _labels(utt2spk, utt2session, vectors, audio)
+    vectors, num_copies = _without_copies_and_zeros(vectors, labels, sounds)
+    labels = replace(labels, speakers={k: v for k, v in labels.speakers.items() if k not in vectors.left_out})
     if labels.speakers:
         labelled, names = labels.join(vectors)
     else:
@@ -130,17 +131,46 @@ def build(
         built = building.build(
             labelled, vectors.durations, excerpts, old.for_dim(vectors.dim).backend if old else None, seed
         )
+        if (held_out := built.trained.held_out) and held_out.system.eer > USELESS_EER:
+            raise SpkrecError(
+                f"a system built on this would be wrong {held_out.system.eer:.0%} of the time on held-out speakers, "
+                "which is close to guessing. Check that the folders or labels name speakers, and not words, rooms or "
+                "days. 'spkrec make-data' with --speaker-level can take other folders, or none."
+            )
         is_unknown_set = not built.trained.held_out and not names and "extractor" in vectors.lineage
         if is_unknown_set and np.linalg.norm(unit_length(vectors.values).mean(axis=0)) > ONE_VOICE:
             raise SpkrecError(f"all its utterances seem to come from one person. {building.NEEDED}")
     audit = label_findings(labelled, vectors, labels, names) if built.trained.held_out and len(names) > 1 else []
     findings = _findings(vectors, labelled, labels, built, audit) | {"seed": seed, "started_from_old_model": bool(old)}
+    findings |= {"copies": num_copies, "left_out": len(vectors.left_out) - num_copies}
     if audio:
         # A pipe may resample, which hides the recording's own rate.
         findings["lowest_sample_rate"] = None if any(u.is_pipe for u in audio.utterances) else lowest_rate
     trained = built.trained
     system = System(trained.fusion, trained.thresholds, findings, vectors.lineage, loaded.extractor if loaded else None)
     return Outcome(system, built, audit)
+
+
+def _without_copies_and_zeros(vectors: Vectors, labels: Labels, sounds: Sounds | None) -> tuple[Vectors, int]:
+    """The vectors that a system can learn from, and how many copies were among the others."""
+    is_zero = ~vectors.values.any(axis=1)
+    left_out = {vectors.ids[row]: "all zero" for row in np.flatnonzero(is_zero)}
+    recordings = find_copies(vectors.values, vectors.durations, sounds)
+    originals: dict[int, str] = {}  # by recording
+    copies: dict[str, str] = {}
+    # Of several copies, one with a label is kept. What augment-data has changed is a copy on purpose, and stays.
+    for row in sorted(np.flatnonzero(~is_zero), key=lambda row: vectors.ids[row] not in labels.speakers):
+        name = vectors.ids[row]
+        if labels.original(name) == name and (original := originals.setdefault(recordings[row], name)) != name:
+            copies[name] = f"a copy of {original}"
+    if copies:
+        shown = first_few([f"{name} is {reason}" for name, reason in copies.items()])
+        log.warning("%s holds %d copies of its own recordings, which count once: %s", vectors.path, len(copies), shown)
+    left_out |= copies
+    if not left_out:
+        return vectors, 0
+    kept = vectors.subset([row for row, name in enumerate(vectors.ids) if name not in left_out])
+    return replace(kept, left_out=vectors.left_out | left_out), len(copies)
 
 
 def _had_detector(vectors: Vectors) -> bool:
@@ -209,7 +239,7 @@ def _findings(
         "across_sessions": bool(labels.sessions) and (not labels.speakers or labels.has_several_sessions(vectors.ids)),
         "calibrated": held_out is not None,
         "median_seconds": median_seconds,
-        "min_seconds": min(ENOUGH_SECONDS, (median_seconds or 0) / 3),
+        "min_seconds": min(ENOUGH_SECONDS, median_seconds / 3) if median_seconds else ENOUGH_SECONDS,
         "lowest_measured_rate": built.trained.thresholds.lowest_measured_rate,
         "lowest_target": built.trained.lowest_target if held_out else None,
         "doubtful_labels": len(audit),

@@ -2,8 +2,9 @@
 
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import tee
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -15,7 +16,8 @@ from spkrec.data.ids import fingerprint
 from spkrec.data.lineage import SIGNATURE, Lineage, signature
 from spkrec.data.vectors import Vectors
 from spkrec.errors import SpkrecError, errors_about
-from spkrec.frontend.extraction import Embedding, Extractor
+from spkrec.frontend.extraction import Embedding, Extractor, Stream
+from spkrec.frontend.rhythm import Listener
 from spkrec.io.data_dir import read_data
 from spkrec.io.pretrained import PUBLISHED, SPEECH_DETECTOR, find_model, read_model
 from spkrec.io.specifiers import Specifier
@@ -24,6 +26,7 @@ from spkrec.neural.embeddings import NeuralExtractor
 from spkrec.neural.network import Network
 from spkrec.neural.speech import SpeechDetector
 from spkrec.resources import require_memory
+from spkrec.speakers.copies import Sounds
 from spkrec.store.archive import Stamp
 from spkrec.store.files import is_hdf5
 from spkrec.store.models import load_tvm
@@ -90,6 +93,27 @@ def embed_data(loaded: LoadedExtractor, data: DataDirectory, skip_unreadable: bo
     values, seconds = map(np.array, zip(*found.values(), strict=True))
     lowest_rate = min(run.rate.hertz, *run.rates.values())
     return Vectors(list(found), values, seconds, run.left_out, loaded.lineage, data.path), lowest_rate
+
+
+def embed_and_listen(
+    loaded: LoadedExtractor, data: DataDirectory, skip_unreadable: bool
+) -> tuple[Vectors, Sounds, int]:
+    """As `embed_data`, and also what tells copies of a recording apart."""
+    rate = loaded.extractor.rate
+
+    def embed(streams: Iterable[Stream]) -> Iterator[tuple[Embedding, Listener] | str]:
+        to_embed, listeners = tee(Listener(stream, rate.hertz) for stream in streams)
+        for outcome, listener in zip(loaded.extractor.embed(to_embed), listeners, strict=True):
+            yield outcome if isinstance(outcome, str) else (outcome, listener)
+
+    run = AudioRun[tuple[Embedding, Listener]](data, rate, skip_unreadable)
+    run.check_headers()
+    found = dict(run.results(embed))
+    embeddings, listeners = zip(*found.values(), strict=True)
+    values, seconds = map(np.array, zip(*embeddings, strict=True))
+    sounds = Sounds(np.array([one.rhythm for one in listeners]), np.array([one.seconds for one in listeners]))
+    lowest_rate = min(run.rate.hertz, *run.rates.values())
+    return Vectors(list(found), values, seconds, run.left_out, loaded.lineage, data.path), sounds, lowest_rate
 
 
 def extract_embeddings(

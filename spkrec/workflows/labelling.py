@@ -13,6 +13,7 @@ from spkrec.backend.training import require_speakers
 from spkrec.data.labels import Labels
 from spkrec.data.vectors import Vectors
 from spkrec.errors import SpkrecError, errors_about
+from spkrec.speakers.copies import find_copies
 from spkrec.store.files import write_lines
 from spkrec.system.audit import audit
 from spkrec.system.building import MIN_CLUSTERED
@@ -32,13 +33,21 @@ def _with_space(vectors: AnyVectors, system: File | System | None) -> tuple[Vect
 def cluster(vectors: AnyVectors, system: File | System | None = None, seed: int = 0) -> dict[str, str]:
     """Guess each utterance's speaker. If nobody seems to speak twice, every utterance gets a speaker of its own."""
     loaded, space = _with_space(vectors, system)
-    if len(loaded) < MIN_CLUSTERED:
-        raise SpkrecError(f"{loaded.path} has {len(loaded)} vectors, and clustering needs {MIN_CLUSTERED}. Give more.")
+    _, originals, recordings = np.unique(find_copies(loaded.values, loaded.durations), True, True)
+    if len(originals) < len(loaded):
+        log.warning(
+            "%s holds %d copies of its own vectors, which count once", loaded.path, len(loaded) - len(originals)
+        )
+    if len(originals) < MIN_CLUSTERED:
+        raise SpkrecError(
+            f"{loaded.path} has {len(originals)} vectors, and clustering needs {MIN_CLUSTERED}. Give more."
+        )
     with errors_about(loaded.path):
-        numbers = cluster_all(loaded.values, space, seed)
+        numbers = cluster_all(loaded.values[originals], space, seed)
     if numbers is None:
         log.warning("nobody in %s seems to speak twice, so every utterance is a speaker of its own", loaded.path)
-        numbers = np.arange(len(loaded))
+        numbers = np.arange(len(originals))
+    numbers = numbers[recordings]
     log.info("found %d speakers in %d utterances", numbers.max() + 1, len(loaded))
     width = len(str(numbers.max() + 1))
     return {name: f"cluster{number + 1:0{width}}" for name, number in zip(loaded.ids, numbers.tolist(), strict=True)}
