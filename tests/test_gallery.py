@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import soundfile
 import stand_ins
-from support import Voices, needs, ok, refused, run, write_recordings
+from support import Voices, needs, ok, refused, run, voice, write_recordings
 
 import spkrec
 
@@ -172,3 +173,43 @@ def test_a_disk_without_locks_gets_a_message(people, monkeypatch):
     monkeypatch.setattr("fcntl.flock", flock)
     result = run("forget Anna gallery.h5")
     assert result.exit_code == 1 and "a disk that has file locks" in result.stderr
+
+
+def test_a_decision_is_true_only_if_it_accepts(people, simulated_system):
+    gallery = spkrec.Gallery.load(simulated_system, "gallery.h5")
+    assert gallery.verify("Anna", "p0-2.npz") and not gallery.verify("Anna", "p2-0.npz")
+    assert not gallery.identify(spkrec.Vectors(["brief"], people.values[:1], [0.2]))
+
+
+@pytest.mark.parametrize("utterances", [6, 1], ids=["calibrated", "uncalibrated"])
+def test_a_second_person_is_seldom_let_in_and_the_right_one_seldom_refused(utterances):
+    voices = Voices(noise=0.6)
+    system, (vectors, _) = spkrec.build_system(voices.draw(100, utterances)[0]), voices.draw(300, 2)
+
+    def refuses(first, second):
+        try:
+            spkrec.Gallery(system).enroll("Anna", vectors.subset([first, second]))
+        except spkrec.SpkrecError:
+            return True
+        return False
+
+    assert system.calibrated == (utterances > 1)
+    assert np.mean([refuses(row, row + 1) for row in range(0, 600, 2)]) < 0.08
+    assert np.mean([refuses(row, row + 2) for row in range(0, 598, 2)]) > 0.92
+
+
+def test_without_durations_a_system_still_needs_enough_speech():
+    vectors, speakers = Voices().draw(30, 5)
+    system = spkrec.build_system(vectors.values, speakers)
+    assert "too little" in system.compare(vectors.values[0], spkrec.Vectors(["u"], vectors.values[:1], [0.3])).reason
+
+
+def test_channel_minus_one_demands_mono(audio_files):
+    system = spkrec.build_system("data", extractor="tvm.h5")
+    call = np.column_stack([voice(0), voice(1)])
+    soundfile.write("call.wav", call, 8000)
+    for audio in ("call.wav", (call, 8000)):
+        assert system.compare((voice(1, 1), 8000), audio, channel=1).llr is not None
+        for channel in (-1, -2, None):
+            with pytest.raises(spkrec.SpkrecError, match="channel"):
+                system.compare((voice(1, 1), 8000), audio, channel=channel)

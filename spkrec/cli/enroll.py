@@ -8,7 +8,7 @@ from spkrec.cli.deciding import AUDIO
 
 
 @click.command("enroll", cls=Command, example="spkrec enroll system.h5 Anna anna1.wav anna2.wav people.h5")
-@click.option("--force", is_flag=True, help="Enrol a recording even if it plainly sounds like somebody else.")
+@click.option("--force", is_flag=True, help="Enrol a recording even if it is more likely somebody else's.")
 @options.channel
 @options.num_threads
 @options.config

@@ -3,9 +3,11 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import groupby
+from numbers import Integral
 from pathlib import Path
 
 from spkrec.data.labels import Labels
+from spkrec.errors import SpkrecError
 
 
 @dataclass(frozen=True)
@@ -71,3 +73,12 @@ class DataDirectory:
 def by_recording(utterances: Iterable[Utterance]) -> list[list[Utterance]]:
     """Neighbouring utterances of one recording, which is then opened or decoded once."""
     return [list(group) for _, group in groupby(utterances, lambda utterance: utterance.source)]
+
+
+def chosen_channel(channel: int | None) -> int | None:
+    """A user's choice of channel, as `Utterance` holds it. Both None and, as in Kaldi, -1 demand mono."""
+    if channel is None:
+        return None
+    if isinstance(channel, bool) or not isinstance(channel, Integral) or channel < -1:
+        raise SpkrecError(f"`channel` is {channel!r}. Give a whole number from 0, or -1 for mono.")
+    return None if channel == -1 else int(channel)

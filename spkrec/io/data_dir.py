@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from spkrec.data.directory import DataDirectory, Utterance
+from spkrec.data.directory import DataDirectory, Utterance, chosen_channel
 from spkrec.data.ids import as_id, require_single_words
 from spkrec.errors import SpkrecError, errors_about
 from spkrec.io import layouts
@@ -55,7 +55,7 @@ def read_data(path: Path, channel: int = -1, with_labels: bool = True) -> DataDi
 
     `channel` serves where the lists give none. As in Kaldi, -1 demands mono.
     """
-    own_channel = None if channel < 0 else channel
+    own_channel = chosen_channel(channel)
     if path.is_dir() and not (path / "wav.scp").exists():
         return read_audio_folder(path, None if with_labels else 0, own_channel, all_labelled=False)
     if is_audio_file(path) and not path.is_dir():

@@ -29,9 +29,8 @@ log = logging.getLogger(__name__)
 
 SAME_RECORDING = 0.9999  # a cosine
 PLAIN_MATCH_RATE = 1e-4  # of false alarms, when a recording is refused for matching somebody else
-# A recording does not suit its own person if it scores below both of these.
-PLAIN_MISMATCH = -3  # a log-likelihood ratio
-MISMATCH_FACTOR = 1.25  # times the lowest scores of held-out speakers against themselves
+# Without calibration, a recording suits its person if it scores higher than all but this share of strangers would.
+UNCALIBRATED_ENROLMENT_RATE = 0.025
 
 
 def checked_name(name: str) -> str:
@@ -47,6 +46,10 @@ def require_known(name: str, known: Collection[str], holder: object) -> str:
             f"{holder} has nobody named {name!r}.{near_miss([name], known)} 'spkrec info' lists the names."
         )
     return name
+
+
+def _not_enrolled(query: Query, problem: str) -> SpkrecError:
+    return SpkrecError(f"{query.name} {problem}. Nothing was enrolled. Check the file, or add `force`.")
 
 
 class Gallery:
@@ -142,7 +145,7 @@ class Gallery:
     ) -> int:
         """Add one recording, or a list of them, to a person. Return how many the person now has.
 
-        A recording that is there already counts once. One that plainly belongs to somebody else needs `force`. If any
+        A recording that is there already counts once. One that is more likely somebody else's needs `force`. If any
         recording is refused, none is added.
         """
         name = checked_name(name)
@@ -165,25 +168,30 @@ class Gallery:
                     np.vstack([person.vectors, vector], dtype=np.float32), np.append(person.seconds, seconds)
                 )
                 added.append(query)
-            for row, query in () if force else enumerate(added, len(person.vectors) - len(added)):
-                self._require_own(name, Person(*(np.delete(part, row, axis=0) for part in person)), query)
+            if not force:
+                self._require_own(name, person, added)
             self._people[name] = person
             self._changed.add(name)
         return len(person.vectors)
 
-    def _require_own(self, name: str, others: Person, query: Query) -> None:
-        """`others` are the person's other recordings."""
-        assert query.embedding
-        own = float(self.system.scores(self._enrol([others]), query.embedding)[0]) if len(others.vectors) else None
-        lowest = self.system.findings["lowest_target"]
-        if own is not None and lowest is not None and own < min(MISMATCH_FACTOR * lowest, PLAIN_MISMATCH):
-            problem = f"does not sound like the other recordings of {name!r} (log-likelihood ratio {own:.1f})"
-        else:
-            match = self.identify(query, PLAIN_MATCH_RATE) if self._people else None
-            if not match or match.name in (None, name) or (own is not None and own > 0):
-                return
-            problem = f"sounds like {match.name!r}, who is enrolled already, and not like a recording of {name!r}"
-        raise SpkrecError(f"{query.name} {problem}. Nothing was enrolled. Check the file, or add `force`.")
+    def _require_own(self, name: str, person: Person, added: Sequence[Query]) -> None:
+        """`added` are the last of the person's recordings. Each is compared with all the others."""
+        margins = []
+        for row, query in enumerate(added, len(person.vectors) - len(added)):
+            others = Person(*(np.delete(part, row, axis=0) for part in person))
+            margins.append(self._margin(others, query) if len(others.vectors) else 0.0)
+        # One stranger also lowers the scores of the right recordings, so the lowest is named.
+        if min(margins, default=0) < 0:
+            stranger = added[int(np.argmin(margins))]
+            raise _not_enrolled(stranger, f"does not sound like the other recordings of {name!r}")
+        if len(person.vectors) == 1 and added and (match := self.identify(added[0], PLAIN_MATCH_RATE)):
+            raise _not_enrolled(added[0], f"sounds like {match.name!r}, who is enrolled already")
+
+    def _margin(self, person: Person, query: Query) -> float:
+        """It is negative if the evidence is against the query being this person."""
+        decision = self.system.decide(self._enrol([person]), [None], query, UNCALIBRATED_ENROLMENT_RATE)
+        assert decision.llr is not None and decision.threshold is not None
+        return decision.llr if decision.calibrated else decision.llr - decision.threshold
 
     def forget(self, *names: str) -> None:
         """Remove people and all their vectors."""

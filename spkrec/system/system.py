@@ -12,6 +12,7 @@ import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.backend.scoring import ScoreTable
+from spkrec.data.directory import chosen_channel
 from spkrec.data.ids import fingerprint
 from spkrec.data.lineage import SIGNATURE, Lineage, exact_marks, is_same_network, signature
 from spkrec.data.vectors import Vectors
@@ -29,11 +30,12 @@ from spkrec.system.thresholds import Thresholds
 log = logging.getLogger(__name__)
 
 FALSE_ALARM_RATE = 0.01
+ENOUGH_SECONDS = 0.6  # of speech, for a decision. A domain of single words needs less.
 
 
 @dataclass(frozen=True)
 class Decision:
-    """The answer to one query.
+    """The answer to one query. In an `if`, it is true only if it accepts.
 
     `accept` is True if `llr` reaches `threshold`, and `name` is then the person in the gallery. `llr` is the
     log-likelihood ratio or, if `calibrated` is False, only a score. If the audio has too little speech, `llr` is None
@@ -47,6 +49,9 @@ class Decision:
     threshold: float | None = None
     calibrated: bool = True
     reason: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.accept
 
 
 class System:
@@ -151,6 +156,7 @@ class System:
 
     def queries(self, audio: Audio, channel: int | None = None) -> list[Query]:
         """One for a recording, or one for each vector of a set."""
+        channel = chosen_channel(channel)
         if holds_vectors(audio):
             found = vector_queries(audio, self)
         elif extractor := self.extractor:
@@ -160,7 +166,7 @@ class System:
                 f"{self.path} was built on vectors, so it takes vectors and not audio. "
                 "Give a file of vectors, or build it again with --extractor."
             )
-        least = self.findings["min_seconds"]
+        least = self.findings["min_seconds"] or ENOUGH_SECONDS  # format 2 stored 0 if no duration was known
         return [
             Query(name, None, f"too little speech ({embedding.seconds:.2f} s, and {least:.2f} s are needed)")
             if embedding and embedding.seconds < least

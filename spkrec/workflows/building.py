@@ -26,7 +26,7 @@ from spkrec.store.files import together
 from spkrec.store.models import Model
 from spkrec.system import building
 from spkrec.system.building import Built, Excerpts
-from spkrec.system.system import System
+from spkrec.system.system import ENOUGH_SECONDS, System
 from spkrec.workflows.extractors import LoadedExtractor, embed_and_listen, load_extractor
 from spkrec.workflows.inputs import AnyLabels, AnyVectors, File, as_labels, as_model, as_vectors
 from spkrec.workflows.labelling import label_findings
@@ -36,7 +36,6 @@ from spkrec.workflows.recordings import AudioRun
 log = logging.getLogger(__name__)
 
 DEFAULT_EXTRACTOR = "campplus"
-ENOUGH_SECONDS = 0.6  # of speech, for a decision. A domain of single words needs less.
 MAX_EXCERPTS = 1500
 EXCERPT_SECONDS = (1, 4)
 USELESS_EER = 0.33  # guessing gives 0.5, and labels that name words or moods give over 0.4

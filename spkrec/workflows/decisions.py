@@ -14,12 +14,12 @@ from spkrec.system.system import Decision, System
 
 
 def _queries(system: System, audio: Sequence[Path], channel: int) -> list[Query]:
-    found = parallel_map(lambda path: system.queries(path, None if channel < 0 else channel), audio)
+    found = parallel_map(lambda path: system.queries(path, channel), audio)
     return [query for queries in found for query in queries]
 
 
 def compare(system: Path, first: Path, second: Path, false_alarm_rate: float, channel: int = -1) -> list[Decision]:
-    return [System.for_vectors(system).compare(first, second, false_alarm_rate, None if channel < 0 else channel)]
+    return [System.for_vectors(system).compare(first, second, false_alarm_rate, channel)]
 
 
 def enroll(
