@@ -7,10 +7,13 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
+from spkrec.home import ensure_home
+
 __version__ = "0.3.0"
 
 # ONNX Runtime keeps a device id and reports to its makers, unless this is set before anybody imports it.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+ensure_home()
 
 _HOMES = {
     "workflows.building": ["build_system"],

@@ -17,7 +17,7 @@ from spkrec.arrays import Array
 
 
 def cached_array(name: str, key: object, compute: Callable[[], Array]) -> Array:
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "spkrec")  # noqa: PTH111
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "spkrec")
     path = folder / f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.npy"
     with suppress(OSError, ValueError, EOFError):
         return np.load(path)

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from spkrec.errors import SpkrecError
 
@@ -82,6 +82,32 @@ def num_threads() -> int:
     return _num_threads or available_cores()
 
 
+class _OneBlasThread:
+    """While our threads run, BLAS gets one each. Its limit is the whole program's, so the last user restores it."""
+
+    def __init__(self) -> None:
+        self._counting = threading.Lock()
+        self._users = 0
+        self._limit: Any = None
+
+    def __enter__(self) -> None:
+        from threadpoolctl import threadpool_limits
+
+        with self._counting:
+            if not self._users:
+                self._limit = threadpool_limits(1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._counting:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+_one_blas_thread = _OneBlasThread()
+
+
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, on threads. Results keep their order, so sums do not depend on the number of threads.
 
@@ -93,11 +119,9 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
         return
     from concurrent.futures import Future, ThreadPoolExecutor
 
-    from threadpoolctl import threadpool_limits
-
     pool = ThreadPoolExecutor(count, initializer=lambda: setattr(_worker, "busy", True))
     pending: deque[Future[Result]] = deque()
-    with threadpool_limits(1):
+    with _one_blas_thread:
         try:
             for item in items:
                 pending.append(pool.submit(contextvars.copy_context().run, function, item))

@@ -1,12 +1,14 @@
 """The names that `import spkrec` offers, and those that the released manual named."""
 
+import os
 import sys
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from support import Domain, metrics, ok, score_column, shell, stored
+import soundfile
+from support import Domain, metrics, ok, score_column, shell, stored, voice
 
 import spkrec
 from spkrec.backend import tuning
@@ -88,3 +90,10 @@ def test_an_extractor_carries_its_front_end(audio_files):
     for name in ("direct.h5", "ivectors.h5"):
         np.testing.assert_allclose(spkrec.load_vectors(name).durations, np.diff(stored("feats.h5", "offsets")) / 100)
     assert spkrec.extract_embeddings("tvm.h5", "data").lineage == spkrec.load_vectors("ivectors.h5").lineage
+
+
+def test_a_user_without_a_home_folder_can_work():
+    soundfile.write("a.wav", voice(), 8000)
+    program = "import pwd; pwd.getpwuid = {}.__getitem__; from spkrec.cli.main import main; main()"
+    shell(sys.executable, "-c", program, "extract-mfcc", "a.wav", "out.h5", env={"PATH": os.environ["PATH"]})
+    assert sorted(path.name for path in Path().iterdir()) == ["a.wav", "out.h5"]

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import ROOT, needs, shell, stored, write_experiment
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from spkrec import resources
 
@@ -165,6 +166,25 @@ def test_slurm_follows_a_job_to_another_cluster(monkeypatch):
     shell(ROOT / "recipes/utils/slurm.py", "--config", "my.conf", "JOB=1:1", "x.log", "true")
     flags = Path("sbatch.calls").read_text().split()
     assert [flag for flag in flags if flag.startswith(("--cpus", "--mem"))] == ["--cpus-per-task=3", "--mem=4000M"]
+
+
+@pytest.mark.parametrize(("options", "expected"), [([], "--mem-per-cpu=2G"), (["--mem", "1G"], "--mem=1024M")])
+def test_memory_is_asked_for_in_one_way(options, expected, monkeypatch):
+    fake_slurm(monkeypatch, sbatch="SLURM_ARRAY_TASK_ID=1 sh; echo 7", squeue="true")
+    Path("my.conf").write_text("--mem=4G\n--mem-per-cpu=2G\n")
+    shell(ROOT / "recipes/utils/slurm.py", "--config", "my.conf", *options, "JOB=1:1", "x.log", "true")
+    assert [flag for flag in Path("sbatch.calls").read_text().split() if flag.startswith("--mem")] == [expected]
+
+
+def test_overlapping_work_gives_blas_its_threads_back(monkeypatch):
+    monkeypatch.setattr(resources, "_num_threads", 2)
+    with threadpool_limits(2):
+        before = threadpool_info()
+        first, second = (resources.parallel_map(abs, range(9)) for _ in range(2))
+        next(first), next(second)
+        assert {library["num_threads"] for library in threadpool_info()} == {1}
+        list(first), list(second)
+        assert threadpool_info() == before
 
 
 @pytest.mark.slow

@@ -97,6 +97,12 @@ def main() -> int:
         return len(jobs.run_here([jobs.expand(options.words)[options.task - 1]], 1, options.num_threads))
 
     defaults, for_sbatch = read_settings(options.config, parser)
+    # sbatch refuses two ways of asking for memory. The command line beats the file, where the more special way wins.
+    special_memory = [flag for flag in for_sbatch if flag.startswith(("--mem-per-cpu", "--mem-per-gpu"))]
+    if options.mem is not None:
+        for_sbatch = [flag for flag in for_sbatch if flag not in special_memory]
+    elif special_memory:
+        defaults.mem = None
     options, tasks = parser.parse_args(namespace=defaults), jobs.prepare(options.words)
     failed: list[jobs.Job] = []
     for offset in range(0, len(tasks), MAX_ARRAY):
