@@ -22,6 +22,7 @@ def load(header, row, last=""):
     [
         ("", "u{k},{v}"),
         ("id,x,y,z", "u{k},{v}"),
+        ("```csv\nid,age,v1,v2,v3\n-,years,-,-,-", "u{k},4{k},{v}"),
         ("v1,v2,v3", "u{k},{v}"),
         ("id,speaker,x,y,z", "u{k},{k},{v}"),
         (",utt_id,spk_id,0,1,2", "{k},u{k},10{k},{v}"),

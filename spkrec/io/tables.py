@@ -80,6 +80,8 @@ class Reading:
 def split_lines(text: str, first_line: int, separator: str, ends_in_text: bool = False) -> Iterator[Row]:
     """The cells of each line that is neither blank nor a comment. Empty cells at its end are dropped."""
     for number, line in _records(text, first_line, separator):
+        if line.startswith("```"):  # the fence of a list that was copied from a page
+            continue
         if "#" in line:
             if not line.split(None, 1)[0].strip('#",;'):
                 continue
@@ -191,7 +193,7 @@ class Table:
     def fast_chunk(self, start: int, text: str) -> Chunk | None:
         """Most lists are a clean grid, which one split reads ten times faster than a loop over lines."""
         separator, count = self.reading.separator, text.count("\n")
-        if self.kind.ends_in_text or '"' in text or "#" in text or not count:
+        if self.kind.ends_in_text or any(mark in text for mark in '"#`') or not count:
             return None
         if separator == " ":
             cells = text.replace("\n", " \0 ").split()

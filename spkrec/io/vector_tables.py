@@ -49,7 +49,8 @@ def read_table(path: Path) -> Iterator[TableRow]:
     for first in rows:
         if not _is_header(first.cells):
             break
-        header = first  # the rows above the last such one are titles
+        if header is None or len(first.cells) > len(header.cells):  # a title is shorter, and units come below
+            header = first
     else:
         return
     columns = _columns(path, header, first)
