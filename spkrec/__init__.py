@@ -16,18 +16,18 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 ensure_home()
 
 _HOMES = {
-    "workflows.building": ["build_system"],
+    "workflows.decisions.building": ["build_system"],
     "system.system": ["System", "Decision"],
     "system.gallery": ["Gallery"],
-    "workflows.labelling": ["cluster", "audit_labels"],
-    "workflows.extractors": ["extract_embeddings"],
+    "workflows.datasets.labelling": ["cluster", "audit_labels"],
+    "workflows.extraction.embeddings": ["extract_embeddings"],
     "data.vectors": ["Vectors"],
     "workflows.inputs": ["load_vectors", "save_vectors", "using_columns"],
-    "workflows.backends": ["train", "adapt"],
+    "workflows.backends.training": ["train", "adapt"],
     "store.models": ["Model"],
-    "workflows.scoring": ["score", "save_scores"],
+    "workflows.backends.scoring": ["score", "save_scores"],
     "data.trials": ["Trials"],
-    "workflows.evaluating": ["evaluate", "Evaluation"],
+    "workflows.experiments.evaluating": ["evaluate", "Evaluation"],
     "errors": ["SpkrecError"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]
@@ -40,19 +40,19 @@ if TYPE_CHECKING:
     from spkrec.system.gallery import Gallery as Gallery
     from spkrec.system.system import Decision as Decision
     from spkrec.system.system import System as System
-    from spkrec.workflows.backends import adapt as adapt
-    from spkrec.workflows.backends import train as train
-    from spkrec.workflows.building import build_system as build_system
-    from spkrec.workflows.evaluating import Evaluation as Evaluation
-    from spkrec.workflows.evaluating import evaluate as evaluate
-    from spkrec.workflows.extractors import extract_embeddings as extract_embeddings
+    from spkrec.workflows.backends.scoring import save_scores as save_scores
+    from spkrec.workflows.backends.scoring import score as score
+    from spkrec.workflows.backends.training import adapt as adapt
+    from spkrec.workflows.backends.training import train as train
+    from spkrec.workflows.datasets.labelling import audit_labels as audit_labels
+    from spkrec.workflows.datasets.labelling import cluster as cluster
+    from spkrec.workflows.decisions.building import build_system as build_system
+    from spkrec.workflows.experiments.evaluating import Evaluation as Evaluation
+    from spkrec.workflows.experiments.evaluating import evaluate as evaluate
+    from spkrec.workflows.extraction.embeddings import extract_embeddings as extract_embeddings
     from spkrec.workflows.inputs import load_vectors as load_vectors
     from spkrec.workflows.inputs import save_vectors as save_vectors
     from spkrec.workflows.inputs import using_columns as using_columns
-    from spkrec.workflows.labelling import audit_labels as audit_labels
-    from spkrec.workflows.labelling import cluster as cluster
-    from spkrec.workflows.scoring import save_scores as save_scores
-    from spkrec.workflows.scoring import score as score
 else:
 
     def __getattr__(name: str) -> Any:

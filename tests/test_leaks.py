@@ -10,7 +10,7 @@ from support import Domain, metrics, ok, refused, score_column, shell, voice, wr
 from spkrec.backend.speakers import Labelled
 from spkrec.backend.validation import make_folds
 from spkrec.errors import SpkrecError
-from spkrec.workflows.leaks import require_unseen
+from spkrec.workflows.experiments.leaks import require_unseen
 
 
 def test_a_sweep_refuses_other_utterances_of_the_test_speakers(vector_files):

@@ -15,7 +15,7 @@ from spkrec.io.lists import read_labels, read_spk2utt
 from spkrec.io.trials import as_key, read_trials
 from spkrec.io.vectors import read_vectors
 from spkrec.reporting.tables import as_text
-from spkrec.workflows.leaks import require_unseen
+from spkrec.workflows.experiments.leaks import require_unseen
 
 
 def count_speakers(folder: Path, ids: set[str], labels: Mapping[str, str]) -> int:

@@ -114,7 +114,7 @@ def require_distinct(output: Path) -> None:
         # One more archive in a folder of shards would make the folder unreadable.
         spoils = output.suffix == ".h5" and output.parent.resolve() == path.resolve() and (path / "1.h5").exists()
         if output.exists() and not spoils:
-            from spkrec.workflows.identity import member_files
+            from spkrec.workflows.files.identity import member_files
 
             spoils = any(
                 file.exists() and output.samefile(file) for file in [path, *member_files(path, role == "vectors")]
@@ -129,7 +129,7 @@ def _inputs_fingerprint(ctx: click.Context) -> str:
     from spkrec.io.data_dir import holds_audio
     from spkrec.io.pretrained import find_model
     from spkrec.io.tables import given_columns
-    from spkrec.workflows import identity
+    from spkrec.workflows.files import identity
 
     job, named = ctx.params.get("job"), list(_files(ctx))
     settings = {name: value for name, value in ctx.params.items() if name not in {name for name, _, _ in named}}

@@ -12,6 +12,16 @@ import click
 from spkrec import __version__
 from spkrec.cli.command import with_flags
 
+# The module that holds each command. `some-name` is its function `some_name_command`.
+MODULES = {
+    "decisions": "build-system compare enroll verify identify forget upgrade-gallery",
+    "backends": "train-plda adapt-plda score import-kaldi export-kaldi",
+    "extraction": "extract-embeddings extract-mfcc train-ubm accumulate-stats train-tvm extract-ivectors",
+    "experiments": "evaluate calibrate sweep-adaptation plot-sweep plot-vectors recipe",
+    "datasets": "make-data make-trials combine-data split-data augment-data cluster audit-labels",
+    "files": "info copy",
+}
+# How the help lists them: by what a reader has come to do.
 SECTIONS = {
     "You have recordings, and need decisions": ("build-system", "compare", "enroll", "verify", "identify"),
     "You study adaptation, in the paper's way": ("train-plda", "adapt-plda", "score", "evaluate", "sweep-adaptation"),
@@ -42,9 +52,10 @@ class Commands(click.Group):
         return [name for names in SECTIONS.values() for name in names]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        return importlib.import_module(f"spkrec.cli.{cmd_name.replace('-', '_')}").command
+        for module, names in MODULES.items():
+            if cmd_name in names.split():
+                return getattr(importlib.import_module(f"spkrec.cli.{module}"), f"{cmd_name.replace('-', '_')}_command")
+        return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in SECTIONS.items():

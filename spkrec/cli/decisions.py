@@ -1,0 +1,171 @@
+"""Building a system, and deciding with it."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from spkrec.cli import options
+from spkrec.cli.command import Command
+
+
+@click.command(
+    "build-system",
+    cls=Command,
+    writes="system",
+    reusable=True,
+    example="spkrec build-system recordings system.h5\nspkrec build-system --utt2spk labels vectors.npz system.h5",
+)
+@click.option(
+    "--extractor",
+    type=options.EXTRACTOR,
+    metavar="NAME|FILE",
+    show_default="campplus for audio, and none for vectors",
+    help="A pretrained network or an i-vector extractor. For vectors, name the one that made them, and the system "
+    "will take audio.",
+)
+@click.option("--utt2spk", type=options.INPUT, show_default="those of DATA", help="Labels, for all utterances or some.")
+@options.utt2session
+@click.option("--start", type=options.INPUT, metavar="MODEL", help="An old domain's back end, to adapt and fuse.")
+@click.option("--report", type=options.File("output", (".html", ".htm")), help="Also write the findings as a page.")
+@options.vad
+@options.family
+@options.channel
+@options.skip_unreadable
+@options.seed
+@options.columns
+@options.force
+@options.num_threads
+@options.config
+@click.argument("data", metavar="DATA|VECTORS", type=options.File("audio or vectors"))
+@click.argument("output", metavar="SYSTEM", type=options.OUTPUT)
+def build_system_command(output: Path, report: Path | None, **settings: Any) -> None:
+    """Build a calibrated system on your own recordings, with or without labels.
+
+    DATA is a folder of audio, a Kaldi data directory or a manifest. A folder for each speaker gives labels, and the
+    folders inside it are sessions. SYSTEM is one file. Only you can read it, because it can tell whom it was built on.
+    """
+    from spkrec.workflows.decisions.building import build
+
+    outcome = build(**settings)
+    outcome.save(output, report)
+    click.echo("\n\n".join(click.wrap_text(paragraph, 110) for paragraph in outcome.text))
+
+
+AUDIO = options.File("audio or vectors")
+
+
+def decision_options(function: Any) -> Any:
+    rate = click.option(
+        "--false-alarm-rate",
+        type=options.PROBABILITY,
+        default=0.01,
+        help="How often a query by a stranger may be accepted, as a fraction.",
+    )
+    for option in (options.config, options.num_threads, options.channel, options.as_json, rate):
+        function = option(function)
+    return function
+
+
+def print_decisions(decisions: Sequence[Any], as_json: bool, yes: Callable[[Any], str], no: str) -> None:
+    from spkrec.reporting.findings import decision_text, shown
+
+    if as_json:
+        click.echo(json.dumps(list(map(vars, decisions)), indent=2))
+        return
+    for decision in decisions:
+        click.echo(f"{shown(decision.audio)}: {decision_text(vars(decision), shown(yes(decision)), no)}")
+
+
+@click.command("compare", cls=Command, example="spkrec compare system.h5 monday.wav friday.wav")
+@decision_options
+@click.argument("system", type=options.INPUT)
+@click.argument("first", metavar="AUDIO", type=AUDIO)
+@click.argument("second", metavar="AUDIO", type=AUDIO)
+def compare_command(as_json: bool, **settings: Any) -> None:
+    """Say whether two recordings have the same speaker."""
+    from spkrec.workflows.decisions.answering import compare
+
+    print_decisions(compare(**settings), as_json, lambda _: "the same speaker", "not shown to be the same speaker")
+
+
+@click.command("enroll", cls=Command, example="spkrec enroll system.h5 Anna anna1.wav anna2.wav people.h5")
+@click.option("--force", is_flag=True, help="Enrol a recording even if it is more likely somebody else's.")
+@options.channel
+@options.num_threads
+@options.config
+@click.argument("system", type=options.INPUT)
+@click.argument("name")
+@click.argument("audio", type=AUDIO, nargs=-1, required=True)
+@click.argument("gallery", type=options.OUTPUT)
+def enroll_command(name: str, **settings: Any) -> None:
+    """Add recordings of a person to a gallery.
+
+    GALLERY is created if it does not exist. It is biometric data, and only you can read it.
+    """
+    from spkrec.reporting.findings import shown
+    from spkrec.workflows.decisions.answering import enroll
+
+    count = enroll(name=name, **settings)
+    click.echo(f"{shown(name)} is enrolled with {count} recording{'s' * (count > 1)}")
+
+
+REJECTED, NO_DECISION = 3, 4
+
+
+@click.command("verify", cls=Command, example="spkrec verify system.h5 people.h5 Anna call.wav")
+@decision_options
+@click.argument("system", type=options.INPUT)
+@click.argument("gallery", type=options.INPUT)
+@click.argument("name")
+@click.argument("audio", type=AUDIO, nargs=-1, required=True)
+def verify_command(as_json: bool, **settings: Any) -> None:
+    """Say whether a recording is of the person NAME.
+
+    The exit status is 0 if every AUDIO is accepted, 3 if one is rejected, and otherwise 4 if one has too little speech.
+    An error gives 1 or 2.
+    """
+    from spkrec.workflows.decisions.answering import verify
+
+    decisions = verify(**settings)
+    print_decisions(decisions, as_json, lambda _: "accepted", "rejected")
+    statuses = [NO_DECISION if decision.llr is None else REJECTED for decision in decisions if not decision.accept]
+    click.get_current_context().exit(min(statuses, default=0))
+
+
+@click.command("identify", cls=Command, example="spkrec identify system.h5 people.h5 call.wav")
+@decision_options
+@click.argument("system", type=options.INPUT)
+@click.argument("gallery", type=options.INPUT)
+@click.argument("audio", type=AUDIO, nargs=-1, required=True)
+def identify_command(as_json: bool, **settings: Any) -> None:
+    """Say who in the gallery speaks in a recording, or that nobody does."""
+    from spkrec.workflows.decisions.answering import identify
+
+    print_decisions(identify(**settings), as_json, lambda decision: decision.name or "", "nobody")
+
+
+@click.command("forget", cls=Command, example="spkrec forget Anna people.h5")
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@click.argument("gallery", type=options.INPUT)
+def forget_command(names: tuple[str, ...], gallery: Path) -> None:
+    """Remove people from a gallery, and leave no trace of them in its file."""
+    from spkrec.workflows.decisions.answering import forget
+
+    click.echo(f"people left in {gallery}: {forget(names, gallery)}")
+
+
+@click.command("upgrade-gallery", cls=Command, example="spkrec upgrade-gallery old-system.h5 people.h5")
+@click.argument("system", type=options.INPUT)
+@click.argument("gallery", type=options.INPUT)
+def upgrade_gallery_command(system: Path, gallery: Path) -> None:
+    """Free a gallery of spkrec 0.2 from the system that enrolled it.
+
+    SYSTEM is that system. Afterwards GALLERY works with any system on the same network.
+    """
+    from spkrec.workflows.decisions.answering import upgrade_gallery
+
+    count = upgrade_gallery(system, gallery)
+    click.echo(f"the {count} people in {gallery} now work with any system on the network of {system}")

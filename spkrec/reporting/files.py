@@ -1,0 +1,27 @@
+"""Writing pictures, tables and pages. Each may replace only an earlier one of ours."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from spkrec.reporting.tables import Table, as_tsv
+from spkrec.store.files import head, write_bytes, write_lines
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def write_figure(path: Path, figure: "Figure") -> None:
+    from spkrec.reporting.plots import render
+
+    write_bytes(path, render(figure, path.suffix), lambda old: b"Matplotlib" in head(old, 1 << 24))
+
+
+def write_table(path: Path, table: Table) -> None:
+    lines = as_tsv(table)
+    write_lines(path, lines, lambda old: head(old).split(b"\t")[:2] == lines[0].encode().split(b"\t")[:2])
+
+
+def write_page(path: Path, page: str) -> None:
+    from spkrec.reporting.pages import PAGE_START
+
+    write_bytes(path, page.encode(errors="replace"), lambda old: head(old).startswith(PAGE_START.encode()))

@@ -1,0 +1,1 @@
+"""Training, adapting and exchanging back ends, and scoring with them."""

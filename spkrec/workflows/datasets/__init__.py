@@ -1,0 +1,1 @@
+"""Data directories, trial lists and labels."""

@@ -1,0 +1,1 @@
+"""Building a system, and deciding with it."""

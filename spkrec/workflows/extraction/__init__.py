@@ -1,0 +1,1 @@
+"""From audio to vectors, with a pretrained network or with i-vectors."""
