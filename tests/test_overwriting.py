@@ -102,3 +102,32 @@ def test_reuse_notices_labels_and_sessions_beside_an_archive(vector_files):
         assert "up to date" not in ok(command).stderr
     shutil.copy("ind.utt2spk", "set/utt2session")
     assert "up to date" not in ok(command).stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "extract-mfcc data OUT.h5",
+        "train-ubm --num-gauss 2 --num-iters 1 feats.h5 OUT.h5",
+        "accumulate-stats ubm.h5 feats.h5 OUT.h5",
+        "train-tvm --ivector-dim 2 --num-iters 1 ubm.h5 stats.h5 OUT.h5",
+        "extract-ivectors tvm.h5 stats.h5 OUT.h5",
+        "extract-ivectors tvm.h5 data OUT.npz",
+        "build-system --extractor tvm.h5 data OUT.h5",
+        "build-system --report OUT.html --utt2spk ind.utt2spk ind.npz system.h5",
+        "train-plda --shrink 0 ood.npz ood.utt2spk OUT.h5",
+        "adapt-plda plda.h5 ind.npz OUT.h5",
+        "score plda.h5 eval.npz eval.npz trials OUT.h5",
+        "calibrate train trials scores OUT.h5",
+        "evaluate --bootstrap 0 --tsv OUT.tsv trials scores",
+        "cluster ind.npz OUT.txt",
+        "make-trials data OUT.txt",
+        "copy feats.h5 OUT.h5",
+    ],
+)
+def test_force_reaches_every_writer(command, audio_files, vector_files):
+    output = Path(next(word for word in command.split() if word.startswith("OUT")))
+    output.write_text("my notes")
+    refused(command, naming=["--force"])
+    ok(command, "--force")
+    assert output.read_bytes() != b"my notes"

@@ -14,7 +14,7 @@ import spkrec
 from spkrec.errors import reported
 from spkrec.io.data_dir import read_data, write_data
 from spkrec.io.pretrained import find_model
-from spkrec.store.files import forced, write_lines
+from spkrec.store.files import write_lines
 
 DIM, UTTERANCES_EACH = 192, 20
 GALLERY_SIZE = 100_000
@@ -24,7 +24,7 @@ def inputs(divide: int) -> None:
     """Real speech for the networks. The vectors are simulated."""
     data = read_data(Path("data/ind"))
     few = [name for name in data.ids if data.labels.speakers[name] in data.speakers[:12]]
-    write_data(Path("systems/few"), (data := data.subset(few)))
+    write_data(Path("systems/few"), (data := data.subset(few)), force=True)
     speech = np.concatenate([soundfile.read(source, dtype="int16")[0] for source in data.recordings])
     soundfile.write("systems/five.wav", speech[: 5 * 16000], 16000)
     soundfile.write("systems/long.wav", np.resize(speech, 3600 * 16000 // divide**2), 16000)
@@ -32,10 +32,12 @@ def inputs(divide: int) -> None:
     for size, count in {"small": 3000 // min(divide, 5), "large": 100_000 // divide**2}.items():
         speakers, ids = np.arange(count) // UTTERANCES_EACH, [f"u{k}" for k in range(count)]
         vectors = random.standard_normal((speakers[-1] + 1, DIM))[speakers] + 1.5 * random.standard_normal((count, DIM))
-        spkrec.save_vectors(f"systems/{size}.npz", spkrec.Vectors(ids, vectors.astype(np.float32)))
-        write_lines(Path(f"systems/{size}.utt2spk"), (f"{name} s{s}" for name, s in zip(ids, speakers, strict=True)))
+        spkrec.save_vectors(f"systems/{size}.npz", spkrec.Vectors(ids, vectors.astype(np.float32)), force=True)
+        write_lines(
+            Path(f"systems/{size}.utt2spk"), (f"{name} s{s}" for name, s in zip(ids, speakers, strict=True)), force=True
+        )
     side = 1000 // divide
-    write_lines(Path("systems/trials"), (f"u{a} u{side + b}" for a in range(side) for b in range(side)))
+    write_lines(Path("systems/trials"), (f"u{a} u{side + b}" for a in range(side) for b in range(side)), force=True)
 
 
 def sherpa() -> None:
@@ -73,6 +75,5 @@ def queries(divide: int) -> None:
 
 
 if __name__ == "__main__":
-    forced.set(True)  # the folder is the benchmark's own
     with reported():
         sherpa() if sys.argv[1] == "sherpa" else {"inputs": inputs, "queries": queries}[sys.argv[1]](int(sys.argv[2]))

@@ -13,7 +13,6 @@ from spkrec.errors import SpkrecError, reported
 from spkrec.io.audio_folders import is_audio_file
 from spkrec.io.data_dir import write_data
 from spkrec.io.trials import write_trials
-from spkrec.store.files import forced
 
 HELD_OUT_EVERY = 4
 
@@ -27,13 +26,15 @@ def main(corpus: Path, data: Path) -> None:
     held_out = set(sorted(set(speakers.values()))[::HELD_OUT_EVERY])
     for name, is_tested in (("ind", False), ("enroll", True), ("test", True)):
         utt2spk = {utterance: who for utterance, who in speakers.items() if (who in held_out) == is_tested}
-        write_data(data / name, DataDirectory.of_files(audio, utt2spk, words))
+        write_data(data / name, DataDirectory.of_files(audio, utt2spk, words), force=True)
     write_trials(
-        data / "trials", ((a, b) for a, b in combinations(sorted(utt2spk), 2) if words[a] != words[b]), utt2spk
+        data / "trials",
+        ((a, b) for a, b in combinations(sorted(utt2spk), 2) if words[a] != words[b]),
+        utt2spk,
+        force=True,
     )
 
 
 if __name__ == "__main__":
-    forced.set(True)  # DATA is the recipe's own
     with reported():
         main(*map(Path, sys.argv[1:]))

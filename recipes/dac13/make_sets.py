@@ -14,7 +14,7 @@ from spkrec.data.labels import Labels
 from spkrec.errors import SpkrecError, first_few, reported
 from spkrec.io.containers import needs_sph2pipe
 from spkrec.io.data_dir import write_data
-from spkrec.store.files import forced, write_lines
+from spkrec.store.files import write_lines
 
 
 @dataclass
@@ -87,13 +87,16 @@ def main(root: Path, speaker_list: Path, partial: bool, data: Path) -> None:
             f"{piped:,} utterances are shorten-compressed, and sph2pipe is not on PATH. Get it from the LDC."
         )
     for name, chosen in sets.items():
-        write_data(data / name, DataDirectory(name, list(chosen.utterances.values()), Labels(chosen.utt2spk)))
+        write_data(
+            data / name, DataDirectory(name, list(chosen.utterances.values()), Labels(chosen.utt2spk)), force=True
+        )
     write_lines(
-        data / "trials", (f"{m} {utterance_name(s)} {'target' if same else 'nontarget'}" for m, s, same in trials)
+        data / "trials",
+        (f"{m} {utterance_name(s)} {'target' if same else 'nontarget'}" for m, s, same in trials),
+        force=True,
     )
 
 
 if __name__ == "__main__":
-    forced.set(True)  # DATA is the recipe's own
     with reported():
         main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3] == "true", Path(sys.argv[4]))

@@ -17,7 +17,7 @@ from spkrec.data.directory import DataDirectory
 from spkrec.errors import reported
 from spkrec.io.data_dir import write_data
 from spkrec.io.trials import write_trials
-from spkrec.store.files import forced, write_bytes
+from spkrec.store.files import write_bytes
 
 RATE, SYLLABLE, SYLLABLES = 8000, 1024, 14  # Hz, samples, per utterance
 VOWELS = np.array([[730, 1090, 2440], [270, 2290, 3010], [300, 870, 2240], [530, 1840, 2480], [570, 840, 2410]])
@@ -63,13 +63,14 @@ def main(data: Path) -> None:
                 if not path.exists():  # a new date would make the recipe start again
                     samples = speak(speaker, ripple, np.random.default_rng([number, speaker, take]))
                     soundfile.write(content := io.BytesIO(), samples, RATE, format="WAV")
-                    write_bytes(path, content.getvalue())
-        write_data(data / name, DataDirectory.of_files(wav_scp, utt2spk))
+                    write_bytes(path, content.getvalue(), force=True)
+        write_data(data / name, DataDirectory.of_files(wav_scp, utt2spk), force=True)
         labels[name] = utt2spk
-    write_trials(data / "trials", product(labels["enroll"], labels["test"]), labels["enroll"] | labels["test"])
+    write_trials(
+        data / "trials", product(labels["enroll"], labels["test"]), labels["enroll"] | labels["test"], force=True
+    )
 
 
 if __name__ == "__main__":
-    forced.set(True)  # DATA is the recipe's own
     with reported():
         main(Path(sys.argv[1]))

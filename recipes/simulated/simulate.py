@@ -15,7 +15,7 @@ from spkrec.data.vectors import Vectors
 from spkrec.errors import SpkrecError, reported
 from spkrec.io.trials import write_trials
 from spkrec.io.vectors import write_vectors
-from spkrec.store.files import forced, write_lines
+from spkrec.store.files import write_lines
 
 DIM = 600
 TRAINING = {"ood": (3114, 33_039), "ind": (3790, 36_470)}  # speakers and utterances
@@ -57,8 +57,8 @@ def write_set(folder: Path, group: str, speakers: Array, vectors: Array) -> dict
         f"{group}{speaker:04}-{folder.name}{utterance:05}": f"{group}{speaker:04}"
         for utterance, speaker in enumerate(speakers)
     }
-    write_vectors(folder / "vectors.h5", Vectors(list(utt2spk), vectors))
-    write_lines(folder / "utt2spk", map(" ".join, utt2spk.items()))
+    write_vectors(folder / "vectors.h5", Vectors(list(utt2spk), vectors), force=True)
+    write_lines(folder / "utt2spk", map(" ".join, utt2spk.items()), force=True)
     return utt2spk
 
 
@@ -84,10 +84,9 @@ def main(divide: int, data: Path) -> None:
     chosen = [random.permutation(np.flatnonzero(kind))[:n] for kind, n in ((same, TARGETS), (~same, NONTARGETS))]
     rows, columns = np.divmod(np.sort(np.concatenate(chosen)), len(test))
     pairs = zip(np.array(list(enroll))[rows].tolist(), np.array(list(test))[columns].tolist(), strict=True)
-    write_trials(data / "trials", pairs, enroll | test)
+    write_trials(data / "trials", pairs, enroll | test, force=True)
 
 
 if __name__ == "__main__":
-    forced.set(True)  # DATA is the recipe's own
     with reported():
         main(int(sys.argv[1]), Path(sys.argv[2]))

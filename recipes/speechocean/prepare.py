@@ -14,7 +14,6 @@ from spkrec.io.data_dir import write_data
 from spkrec.io.layouts import WAV_SCP
 from spkrec.io.lists import read_map, read_spk2utt
 from spkrec.io.trials import write_trials
-from spkrec.store.files import forced
 
 ADULT_AGE, ENROLMENT_UTTERANCES = 18, 10
 
@@ -33,13 +32,12 @@ def main(corpus: Path, data: Path, only_adults: bool) -> None:
                 sets["ood" if int(ages[speaker]) >= ADULT_AGE else child][utterance] = speaker
     paths = {utterance: corpus.absolute() / path for utterance, path in audio.items()}
     for name in ["ood"] if only_adults else sets:
-        write_data(data / name, DataDirectory.of_files(paths, sets[name]))
+        write_data(data / name, DataDirectory.of_files(paths, sets[name]), force=True)
     if not only_adults:
         pairs = product(sorted(sets["enroll"]), sorted(sets["test"]))
-        write_trials(data / "trials", pairs, sets["enroll"] | sets["test"])
+        write_trials(data / "trials", pairs, sets["enroll"] | sets["test"], force=True)
 
 
 if __name__ == "__main__":
-    forced.set(True)  # DATA is the recipe's own
     with reported():
         main(Path(sys.argv[1]), Path(sys.argv[2]), only_adults=len(sys.argv) > 3)

@@ -57,7 +57,7 @@ from spkrec.store.shards import Job
 @click.argument("vectors", type=options.VECTORS)
 @click.argument("utt2spk", type=options.INPUT)
 @click.argument("output", metavar="MODEL", type=options.OUTPUT)
-def train_plda_command(output: Path, **settings: Any) -> None:
+def train_plda_command(output: Path, force: bool, **settings: Any) -> None:
     """Train a back end: centring, whitening, length normalisation and PLDA.
 
     VECTORS is HDF5, one of Kaldi's or NumPy's files, or CSV. UTT2SPK may also be a data directory or a manifest.
@@ -66,7 +66,7 @@ def train_plda_command(output: Path, **settings: Any) -> None:
     from spkrec.workflows.backends.training import train
 
     model = train(**settings)
-    model.save(output)
+    model.save(output, force)
     if text := choice_text(model.history):
         click.echo(text)
 
@@ -124,7 +124,7 @@ def train_plda_command(output: Path, **settings: Any) -> None:
 @click.argument("model", type=options.INPUT)
 @click.argument("vectors", type=options.VECTORS)
 @click.argument("adapted", type=options.OUTPUT)
-def adapt_plda_command(adapted: Path, **settings: Any) -> None:
+def adapt_plda_command(adapted: Path, force: bool, **settings: Any) -> None:
     """Adapt a back end to the domain of VECTORS, with or without labels.
 
     The model is centred on the new domain, as far as that domain's mean can be trusted. Its whitening is kept, unless
@@ -134,7 +134,7 @@ def adapt_plda_command(adapted: Path, **settings: Any) -> None:
     from spkrec.workflows.backends.training import adapt
 
     model = adapt(**settings)
-    model.save(adapted)
+    model.save(adapted, force)
     if text := choice_text(model.history):
         click.echo(text)
 
@@ -166,7 +166,7 @@ def adapt_plda_command(adapted: Path, **settings: Any) -> None:
 @click.argument("test", type=options.VECTORS)
 @click.argument("trials", type=options.INPUT)
 @click.argument("output", metavar="SCORES", type=options.OUTPUT)
-def score_command(output: Path, nist: bool, job: Job | None, **settings: Any) -> None:
+def score_command(output: Path, nist: bool, force: bool, job: Job | None, **settings: Any) -> None:
     """Score trials with a system, a back end or the plain cosine.
 
     SCORES is HDF5 if it ends in .h5. Otherwise it has lines of 'enroll test score', in the order of TRIALS, and - is
@@ -175,7 +175,7 @@ def score_command(output: Path, nist: bool, job: Job | None, **settings: Any) ->
     from spkrec.workflows.backends.scoring import save_scores, score
 
     scored = score(job=job, **settings)
-    save_scores(output, scored, nist, job=job)
+    save_scores(output, scored, nist, force, job)
     click.echo(f"scored {len(scored)} trials", err=True)
 
 
@@ -202,18 +202,18 @@ def score_command(output: Path, nist: bool, job: Job | None, **settings: Any) ->
 @options.config
 @click.argument("plda", type=options.INPUT)
 @click.argument("output", metavar="MODEL", type=options.OUTPUT)
-def import_kaldi_command(output: Path, **settings: Any) -> None:
+def import_kaldi_command(output: Path, force: bool, **settings: Any) -> None:
     """Turn Kaldi's back end into a model with the same scores, which can be adapted."""
     from spkrec.workflows.backends.kaldi_models import import_kaldi
 
-    import_kaldi(**settings).save(output)
+    import_kaldi(**settings).save(output, force)
 
 
 @click.command("export-kaldi", cls=Command, example="spkrec export-kaldi adapted.h5 exported")
 @options.force
 @click.argument("model", type=options.INPUT)
 @click.argument("folder", metavar="DIR", type=options.OUTPUT)
-def export_kaldi_command(model: Path, folder: Path) -> None:
+def export_kaldi_command(model: Path, folder: Path, force: bool) -> None:
     """Write a back end as Kaldi's files, and print how Kaldi scores with them.
 
     DIR gets mean.vec, transform.mat and plda.
@@ -223,4 +223,4 @@ def export_kaldi_command(model: Path, folder: Path) -> None:
 
     for name in EXPORTED:
         require_distinct(folder / name)
-    click.echo(export_kaldi(Model.load(model), folder))
+    click.echo(export_kaldi(Model.load(model), folder, force))

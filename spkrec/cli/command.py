@@ -49,7 +49,7 @@ class Command(click.Command):
             if self.writes:
                 from spkrec.store.archive import require_replaceable
 
-                require_replaceable(target, self.writes)  # now, and not after hours of work
+                require_replaceable(target, self.writes, ctx.params["force"])  # now, and not after hours of work
             if not (self.reusable and ctx.meta.get("reuse")) or ctx.params.get("check"):
                 return super().invoke(ctx)
             inputs = _inputs_fingerprint(ctx)
@@ -132,7 +132,8 @@ def _inputs_fingerprint(ctx: click.Context) -> str:
     from spkrec.workflows.files import identity
 
     job, named = ctx.params.get("job"), list(_files(ctx))
-    settings = {name: value for name, value in ctx.params.items() if name not in {name for name, _, _ in named}}
+    no_settings = {"force", *(name for name, _, _ in named)}
+    settings = {name: value for name, value in ctx.params.items() if name not in no_settings}
     inputs = []
     for name, role, path in named:
         if role == "extractor":

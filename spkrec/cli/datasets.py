@@ -65,7 +65,7 @@ def make_trials_command(**settings: Any) -> None:
 @options.force
 @click.argument("inputs", metavar="DATA...", type=options.AUDIO, nargs=-1, required=True)
 @click.argument("output", metavar="OUT", type=options.OUTPUT)
-def combine_data_command(inputs: tuple[Path, ...], output: Path, same_speakers: bool | None) -> None:
+def combine_data_command(inputs: tuple[Path, ...], output: Path, same_speakers: bool | None, force: bool) -> None:
     """Join data directories, manifests or folders of audio into one data directory.
 
     A speaker's name in two inputs is one person if they share that speaker's recordings, as changed copies do.
@@ -74,7 +74,7 @@ def combine_data_command(inputs: tuple[Path, ...], output: Path, same_speakers: 
     from spkrec.workflows.datasets.directories import combine_data
     from spkrec.workflows.files.describing import summarise
 
-    click.echo("\n".join(summarise(combine_data(inputs, output, same_speakers))))
+    click.echo("\n".join(summarise(combine_data(inputs, output, same_speakers, force))))
 
 
 @click.command("split-data", cls=Command, example="spkrec split-data --speakers 40 data/all data/train data/test")

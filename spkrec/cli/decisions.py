@@ -41,7 +41,7 @@ from spkrec.cli.command import Command
 @options.config
 @click.argument("data", metavar="DATA|VECTORS", type=options.File("audio or vectors"))
 @click.argument("output", metavar="SYSTEM", type=options.OUTPUT)
-def build_system_command(output: Path, report: Path | None, **settings: Any) -> None:
+def build_system_command(output: Path, report: Path | None, force: bool, **settings: Any) -> None:
     """Build a calibrated system on your own recordings, with or without labels.
 
     DATA is a folder of audio, a Kaldi data directory or a manifest. A folder for each speaker gives labels, and the
@@ -50,7 +50,7 @@ def build_system_command(output: Path, report: Path | None, **settings: Any) -> 
     from spkrec.workflows.decisions.building import build
 
     outcome = build(**settings)
-    outcome.save(output, report)
+    outcome.save(output, report, force)
     click.echo("\n\n".join(click.wrap_text(paragraph, 110) for paragraph in outcome.text))
 
 

@@ -84,6 +84,7 @@ def evaluate_command(
     det: tuple[Path, ...],
     report: Path | None,
     title: str,
+    force: bool,
     **settings: Any,
 ) -> None:
     """Measure error rates, with intervals, thresholds and plots.
@@ -94,7 +95,7 @@ def evaluate_command(
     from spkrec.workflows.experiments.evaluating import evaluate
 
     evaluation = evaluate(*files, **settings)
-    evaluation.save(*filter(None, (tsv, *det, report)), title=title)
+    evaluation.save(*filter(None, (tsv, *det, report)), title=title, force=force)
     click.echo(json.dumps(evaluation.systems, indent=2) if as_json else evaluation.text(thresholds))
 
 
@@ -123,14 +124,14 @@ def calibrate_command() -> None:
 @click.argument("trials", type=options.INPUT)
 @click.argument("scores", type=options.INPUT, nargs=-1, required=True)
 @click.argument("output", metavar="CALIBRATION", type=options.OUTPUT)
-def train(trials: Path, scores: tuple[Path, ...], output: Path, prior: float, skip_missing: bool) -> None:
+def train(trials: Path, scores: tuple[Path, ...], output: Path, prior: float, skip_missing: bool, force: bool) -> None:
     """Fit a weight for each score file, and an offset, by logistic regression.
 
     Use speakers that neither the back end nor the final test has seen.
     """
     from spkrec.workflows.experiments.calibrating import train_calibration
 
-    fitted = train_calibration(trials, scores, output, prior, skip_missing)
+    fitted = train_calibration(trials, scores, output, prior, skip_missing, force)
     terms = (f"{weight:+.6g} x {path}" for weight, path in zip(fitted.weights, scores, strict=True))
     click.echo(f"log-likelihood ratio = {fitted.offset:.6g} {' '.join(terms)}")
 
@@ -143,11 +144,11 @@ def train(trials: Path, scores: tuple[Path, ...], output: Path, prior: float, sk
 @click.argument("calibration", type=options.INPUT)
 @click.argument("scores", type=options.INPUT, nargs=-1, required=True)
 @click.argument("output", type=options.OUTPUT)
-def apply(calibration: Path, scores: tuple[Path, ...], output: Path) -> None:
+def apply(calibration: Path, scores: tuple[Path, ...], output: Path, force: bool) -> None:
     """Apply a calibration to the same systems' scores, in the same order, on any trials."""
     from spkrec.workflows.experiments.calibrating import apply_calibration
 
-    apply_calibration(calibration, scores, output)
+    apply_calibration(calibration, scores, output, force)
 
 
 SIZES = options.Parsed(
@@ -224,7 +225,7 @@ def sweep_adaptation_command(**settings: Any) -> None:
 @options.force
 @click.argument("sweep", type=options.INPUT)
 @click.argument("folder", metavar="DIR", type=options.OUTPUT)
-def plot_sweep_command(sweep: Path, folder: Path, title: str) -> None:
+def plot_sweep_command(sweep: Path, folder: Path, title: str, force: bool) -> None:
     """Draw and tabulate a sweep, as the paper's Figures 2 and 3.
 
     DIR gets figure2 (EER by labelled speakers) and, for each method, figure3-METHOD (EER by speakers and alpha),
@@ -233,7 +234,7 @@ def plot_sweep_command(sweep: Path, folder: Path, title: str) -> None:
     from spkrec.reporting.tables import sweep_report
     from spkrec.workflows.experiments.sweeping import plot_sweep
 
-    click.echo(sweep_report(plot_sweep(sweep, folder, title)))
+    click.echo(sweep_report(plot_sweep(sweep, folder, title, force)))
 
 
 @click.command(

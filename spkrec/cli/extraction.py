@@ -92,7 +92,7 @@ def extract_mfcc_command(**settings: Any) -> None:
 @options.config
 @click.argument("feats", type=options.INPUT)
 @click.argument("output", metavar="UBM", type=options.OUTPUT)
-def train_ubm_command(num_iters: int | None, step: str | None, job: Job | None, **settings: Any) -> None:
+def train_ubm_command(num_iters: int | None, step: str | None, job: Job | None, force: bool, **settings: Any) -> None:
     """Train the universal background model (UBM), a diagonal Gaussian mixture.
 
     It starts on a sample of the frames, and then makes passes over all of them. If you run it again after an
@@ -101,7 +101,7 @@ def train_ubm_command(num_iters: int | None, step: str | None, job: Job | None, 
     from spkrec.workflows.extraction.em import Schedule
     from spkrec.workflows.extraction.ivectors import train_ubm
 
-    train_ubm(schedule=Schedule(num_iters, step, job, click.get_current_context().meta["reuse"]), **settings)
+    train_ubm(schedule=Schedule(num_iters, step, job, click.get_current_context().meta["reuse"], force), **settings)
 
 
 @click.command(
@@ -140,7 +140,7 @@ def accumulate_stats_command(**settings: Any) -> None:
 @click.argument("ubm", type=options.INPUT)
 @click.argument("stats", type=options.INPUT)
 @click.argument("output", metavar="TVM", type=options.OUTPUT)
-def train_tvm_command(num_iters: int | None, step: str | None, job: Job | None, **settings: Any) -> None:
+def train_tvm_command(num_iters: int | None, step: str | None, job: Job | None, force: bool, **settings: Any) -> None:
     """Train the total variability model, which extracts i-vectors.
 
     If you run it again after an interruption, it resumes from its last iteration.
@@ -148,7 +148,7 @@ def train_tvm_command(num_iters: int | None, step: str | None, job: Job | None, 
     from spkrec.workflows.extraction.em import Schedule
     from spkrec.workflows.extraction.ivectors import train_tvm
 
-    train_tvm(schedule=Schedule(num_iters, step, job, click.get_current_context().meta["reuse"]), **settings)
+    train_tvm(schedule=Schedule(num_iters, step, job, click.get_current_context().meta["reuse"], force), **settings)
 
 
 @click.command(

@@ -9,9 +9,7 @@ import click
 
 from spkrec.cli.config import load_config
 from spkrec.io.specifiers import Specifier
-from spkrec.logs import setting
 from spkrec.resources import available_cores, set_num_threads
-from spkrec.store.files import forced
 from spkrec.store.shards import Job
 
 
@@ -131,8 +129,6 @@ num_iters = click.option("--num-iters", type=COUNT, show_default="until it has c
 force = click.option(
     "--force",
     is_flag=True,
-    expose_value=False,
-    callback=lambda ctx, param, value: ctx.with_resource(setting(forced, value)),
     help="Replace an output even if it may hold your own or another program's data.",
 )
 columns = click.option(

@@ -108,7 +108,7 @@ def with_other_lists(data: DataDirectory) -> DataDirectory:
     return replace(data, other_lists=lists)
 
 
-def write_data(folder: Path, data: DataDirectory) -> None:
+def write_data(folder: Path, data: DataDirectory, force: bool = False) -> None:
     """Write all the lists, or none. An utterance without a label is its own speaker, as in Kaldi."""
     ids, labels = data.ids, data.labels
     utt2spk = {name: as_id(labels.speakers.get(name, name)) for name in sorted(ids)}
@@ -133,11 +133,11 @@ def write_data(folder: Path, data: DataDirectory) -> None:
             log.warning("%s is not written, because it would not cover all of %s", file, folder)
 
     stale = [folder / name for name in OWN_LISTS if name not in lists and (folder / name).exists()]
-    for path in filter(files.is_protected, stale):
+    for path in (path for path in stale if files.is_protected(path, force=force)):
         raise SpkrecError(f"{folder} has a {path.name} file from other data. Name another folder, or add `force`.")
     with files.together():
         for name, mapping in lists.items():
-            files.write_lines(folder / name, (f"{key} {value}" for key, value in sorted(mapping.items())))
+            files.write_lines(folder / name, (f"{key} {value}" for key, value in sorted(mapping.items())), force=force)
     for path in stale:
         path.unlink()
     if not sorts_like_kaldi(utt2spk):

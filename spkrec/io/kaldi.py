@@ -201,18 +201,20 @@ def _binary(values: Array) -> bytes:
     return tag + b"".join(struct.pack("<bi", 4, size) for size in values.shape) + values.astype(TYPES[tag][0]).tobytes()
 
 
-def write_array(path: Path, values: Array) -> None:
-    write_bytes(path, b"\0B" + _binary(values))
+def write_array(path: Path, values: Array, force: bool = False) -> None:
+    write_bytes(path, b"\0B" + _binary(values), force=force)
 
 
-def write_plda(path: Path, mean: Array, transform: Array, psi: Array) -> None:
-    write_bytes(path, b"\0B<Plda> " + b"".join(map(_binary, (mean, transform, psi))) + b"</Plda> ")
+def write_plda(path: Path, mean: Array, transform: Array, psi: Array, force: bool = False) -> None:
+    write_bytes(path, b"\0B<Plda> " + b"".join(map(_binary, (mean, transform, psi))) + b"</Plda> ", force=force)
 
 
-def write_ark(path: Path, ids: Sequence[str], vectors: Array, text: bool = False, scp: Path | None = None) -> None:
+def write_ark(
+    path: Path, ids: Sequence[str], vectors: Array, text: bool = False, scp: Path | None = None, force: bool = False
+) -> None:
     with together(), ExitStack() as stack:
-        index = stack.enter_context(replacing(scp)) if scp else None
-        file, location = stack.enter_context(replacing(path)), path.absolute()
+        index = stack.enter_context(replacing(scp, force=force)) if scp else None
+        file, location = stack.enter_context(replacing(path, force=force)), path.absolute()
         for key, vector in zip(ids, vectors, strict=True):
             file.write(f"{key} ".encode())
             if index:

@@ -111,8 +111,10 @@ def _labels(table: Table, chunk: Chunk) -> Array:
     return labels
 
 
-def write_trials(path: Path, pairs: Iterable[tuple[str, str]], utt2spk: Mapping[str, str]) -> None:
-    files.write_lines(path, (f"{a} {b} {'target' if utt2spk[a] == utt2spk[b] else 'nontarget'}" for a, b in pairs))
+def write_trials(path: Path, pairs: Iterable[tuple[str, str]], utt2spk: Mapping[str, str], force: bool = False) -> None:
+    files.write_lines(
+        path, (f"{a} {b} {'target' if utt2spk[a] == utt2spk[b] else 'nontarget'}" for a, b in pairs), force=force
+    )
 
 
 def holds_scores(path: Path) -> bool:
@@ -126,7 +128,13 @@ def holds_scores(path: Path) -> bool:
 
 
 def write_scores(
-    path: Path, scored: Trials, nist: bool = False, job: Job | None = None, run: str = "", is_copy: bool = False
+    path: Path,
+    scored: Trials,
+    nist: bool = False,
+    job: Job | None = None,
+    run: str = "",
+    is_copy: bool = False,
+    force: bool = False,
 ) -> None:
     """HDF5 if the name ends in .h5, and otherwise text. A hidden note beside the text says what made the scores."""
     if job or path.suffix.lower() == ".h5":
@@ -134,7 +142,7 @@ def write_scores(
             raise SpkrecError(
                 "`nist` writes text, so it takes neither `job` nor a name in .h5. Use 'spkrec copy --nist'."
             )
-        save_scores(path, scored, job, run, is_copy)
+        save_scores(path, scored, job, run, is_copy, force=force)
         return
     if nist:
         line, enroll_ids = "%s\t%s\t%.8g\n", scored.enroll_ids
@@ -145,7 +153,7 @@ def write_scores(
             [f'"{n}"' if " " in n else n for n in ids] for ids in (scored.enroll_ids, scored.test_ids)
         )
     names = np.array(enroll_ids, object), np.array(test_ids, object)
-    with files.replacing(path, None if is_copy else holds_scores) as file:
+    with files.replacing(path, None if is_copy else holds_scores, force=force) as file:
         file.write(NIST_HEADER.encode() if nist else b"")
         for part in spans(len(scored), 1 << 15):
             cells = np.empty((part.stop - part.start, 3), object)

@@ -129,7 +129,7 @@ def _stacked(path: Path, entries: Iterable[tuple[str, Array]]) -> Contents:
     return ids, np.frombuffer(data, first.dtype).reshape(len(ids), first.size), None
 
 
-def write_vectors(name: str | Path, vectors: Vectors) -> None:
+def write_vectors(name: str | Path, vectors: Vectors, force: bool = False) -> None:
     """The suffix chooses the format. Only HDF5 and .npz keep the durations."""
     specifier = Specifier.parse(name)
     path, *scp = specifier.outputs()
@@ -137,18 +137,25 @@ def write_vectors(name: str | Path, vectors: Vectors) -> None:
     if suffix not in SUFFIXES:
         raise SpkrecError(f"{path}: the suffix chooses the format. End it in one of {' '.join(SUFFIXES)}")
     if suffix == ".h5":
-        save_vectors(path, vectors)
+        save_vectors(path, vectors, force=force)
     elif suffix == ".npz":
-        with files.replacing(path) as file:
+        with files.replacing(path, force=force) as file:
             durations = {} if vectors.durations is None else {"durations": vectors.durations}
             np.savez(file, ids=vectors.ids, vectors=vectors.values, **durations)  # type: ignore[arg-type, unused-ignore]
     elif suffix == ".csv":
         rows = zip(vectors.ids, vectors.values, strict=True)
         files.write_lines(
-            path, (",".join(['"{}"'.format(key.replace('"', '""')), *map(str, row)]) for key, row in rows)
+            path, (",".join(['"{}"'.format(key.replace('"', '""')), *map(str, row)]) for key, row in rows), force=force
         )
     else:
-        kaldi.write_ark(path, vectors.ids, vectors.values, suffix == ".txt" or "t" in specifier.options, *scp)
+        kaldi.write_ark(
+            path,
+            vectors.ids,
+            vectors.values,
+            suffix == ".txt" or "t" in specifier.options,
+            scp[0] if scp else None,
+            force,
+        )
 
 
 def labelled(vectors: Vectors, utt2spk: str | Path) -> tuple[Labelled, Sequence[str]]:

@@ -10,18 +10,18 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def write_figure(path: Path, figure: "Figure") -> None:
+def write_figure(path: Path, figure: "Figure", force: bool = False) -> None:
     from spkrec.reporting.plots import render
 
-    write_bytes(path, render(figure, path.suffix), lambda old: b"Matplotlib" in head(old, 1 << 24))
+    write_bytes(path, render(figure, path.suffix), lambda old: b"Matplotlib" in head(old, 1 << 24), force=force)
 
 
-def write_table(path: Path, table: Table) -> None:
+def write_table(path: Path, table: Table, force: bool = False) -> None:
     lines = as_tsv(table)
-    write_lines(path, lines, lambda old: head(old).split(b"\t")[:2] == lines[0].encode().split(b"\t")[:2])
+    write_lines(path, lines, lambda old: head(old).split(b"\t")[:2] == lines[0].encode().split(b"\t")[:2], force=force)
 
 
-def write_page(path: Path, page: str) -> None:
+def write_page(path: Path, page: str, force: bool = False) -> None:
     from spkrec.reporting.pages import PAGE_START
 
-    write_bytes(path, page.encode(errors="replace"), lambda old: head(old).startswith(PAGE_START.encode()))
+    write_bytes(path, page.encode(errors="replace"), lambda old: head(old).startswith(PAGE_START.encode()), force=force)

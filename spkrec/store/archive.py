@@ -122,26 +122,28 @@ def kind_of(path: Path) -> str | None:
     return _attribute(next(iter(shard_files(path)), path) if path.is_dir() else path, "kind")
 
 
-def require_replaceable(path: Path, kind: str, can_force: bool = True) -> None:
+def require_replaceable(path: Path, kind: str, force: bool = False, can_force: bool = True) -> None:
     """A forgotten or swapped argument must not cost the user a file of another kind."""
-    if is_protected(path) and (held := _attribute(path, "kind", if_damaged=kind)) != kind:
+    if is_protected(path, force=force) and (held := _attribute(path, "kind", if_damaged=kind)) != kind:
         raise overwriting(path, KINDS.get(str(held), "something else"), can_force)
 
 
 @contextmanager
-def create(path: Path, stamp: Stamp, job: Job | None = None, is_copy: bool = False) -> Iterator[Writer]:
+def create(
+    path: Path, stamp: Stamp, job: Job | None = None, is_copy: bool = False, force: bool = False
+) -> Iterator[Writer]:
     """Write an archive, or one shard of it. The fingerprint covers the data and settings, not the file's bytes.
 
     A copy is not a result, so it may replace only the same content.
     """
     path = shard_path(path, job)
     attributes: dict[str, Any] = {}
-    require_replaceable(path, stamp.kind)
+    require_replaceable(path, stamp.kind, force=force)
 
     def may_go(old: Path) -> bool:
         return not is_copy or _attribute(old, "fingerprint") == attributes["fingerprint"]
 
-    with replacing(path, may_go, private=stamp.kind in PRIVATE_KINDS) as stream:
+    with replacing(path, may_go, private=stamp.kind in PRIVATE_KINDS, force=force) as stream:
         writer = Writer(stream)
         try:
             yield writer

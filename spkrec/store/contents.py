@@ -82,7 +82,9 @@ def checking(path: Path | str) -> Iterator[None]:
         raise SpkrecError(f"{path} is damaged: {error}. Restore it from a copy, or make it again.") from None
 
 
-def save_checked(path: Path, stamp: Stamp, arrays: Mapping[str, Array], read: Callable[[Contents], object]) -> None:
+def save_checked(
+    path: Path, stamp: Stamp, arrays: Mapping[str, Array], read: Callable[[Contents], object], force: bool = False
+) -> None:
     """Write a model, but only if its reader `read` accepts it. So we never write a file that we could not load."""
     try:
         read(Contents(stamp.settings, arrays))
@@ -91,6 +93,6 @@ def save_checked(path: Path, stamp: Stamp, arrays: Mapping[str, Array], read: Ca
             f"{path} was not written, because the data gave no usable model: {error}. "
             "Check that the data varies, and is not copies of a few recordings."
         ) from None
-    with create(path, stamp) as writer:
+    with create(path, stamp, force=force) as writer:
         for name, values in arrays.items():
             writer.put(name, values)

@@ -26,7 +26,6 @@ STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 
 Recogniser = Callable[[Path], bool]  # whether a file is an earlier result of the kind that is being written
 
-forced = ContextVar("forced", default=False)
 command_line = ContextVar("command_line", default="")  # of the command that is writing, if there is one
 
 
@@ -74,8 +73,8 @@ def dated(path: Path) -> list[int] | None:
     return None
 
 
-def is_protected(path: Path, is_earlier_result: Recogniser | None = None) -> bool:
-    if forced.get() or is_stream(path) or not path.is_file() or not path.stat().st_size:
+def is_protected(path: Path, is_earlier_result: Recogniser | None = None, force: bool = False) -> bool:
+    if force or is_stream(path) or not path.is_file() or not path.stat().st_size:
         return False
     return not (is_earlier_result and is_earlier_result(path))
 
@@ -105,12 +104,14 @@ def together() -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: Path, is_earlier_result: Recogniser | None = None, private: bool = False) -> Iterator[BinaryIO]:
+def replacing(
+    path: Path, is_earlier_result: Recogniser | None = None, private: bool = False, force: bool = False
+) -> Iterator[BinaryIO]:
     """Write beside `path`, and rename on success. A `private` file can be read by its owner only."""
     if path.is_dir():
         raise SpkrecError(f"{path} is a folder. Name a file, or add `job` to write a shard into it.")
     try:
-        with _spooled(path) if is_stream(path) else _beside(path, is_earlier_result, private) as file:
+        with _spooled(path) if is_stream(path) else _beside(path, is_earlier_result, private, force=force) as file:
             yield file
     except BrokenPipeError:
         raise
@@ -138,7 +139,7 @@ def _spooled(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _beside(path: Path, is_earlier_result: Recogniser | None, private: bool) -> Iterator[BinaryIO]:
+def _beside(path: Path, is_earlier_result: Recogniser | None, private: bool, force: bool) -> Iterator[BinaryIO]:
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     # A name has a limit on its length, so a long one is cut, and its hash keeps it apart from similar names.
@@ -158,17 +159,19 @@ def _beside(path: Path, is_earlier_result: Recogniser | None, private: bool) -> 
             yield file
             file.flush()
             os.fsync(file.fileno())  # network disks report that they are full only now
-        if is_protected(target, is_earlier_result) and not filecmp.cmp(partial, target, shallow=False):
+        if is_protected(target, is_earlier_result, force=force) and not filecmp.cmp(partial, target, shallow=False):
             raise overwriting(path)
 
 
-def write_bytes(path: Path, content: bytes, is_earlier_result: Recogniser | None = None) -> None:
-    with replacing(path, is_earlier_result) as file:
+def write_bytes(path: Path, content: bytes, is_earlier_result: Recogniser | None = None, force: bool = False) -> None:
+    with replacing(path, is_earlier_result, force=force) as file:
         file.write(content)
 
 
-def write_lines(path: Path, lines: Iterable[str], is_earlier_result: Recogniser | None = None) -> None:
-    with replacing(path, is_earlier_result) as file:
+def write_lines(
+    path: Path, lines: Iterable[str], is_earlier_result: Recogniser | None = None, force: bool = False
+) -> None:
+    with replacing(path, is_earlier_result, force=force) as file:
         file.writelines(f"{line}\n".encode() for line in lines)
 
 

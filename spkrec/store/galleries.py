@@ -69,9 +69,9 @@ def load_people(path: Path) -> tuple[dict[str, Person], Archive]:
     return {name: Person(vectors[own], seconds[own]) for name, own in zip(names, rows, strict=True)}, archive
 
 
-def save_people(path: Path, people: Mapping[str, Person], lineage: Lineage) -> None:
+def save_people(path: Path, people: Mapping[str, Person], lineage: Lineage, force: bool = False) -> None:
     """The whole file is written anew, so nothing of a person who was removed stays in it."""
-    with create(path, Stamp("gallery", lineage=lineage)) as writer:
+    with create(path, Stamp("gallery", lineage=lineage), force=force) as writer:
         writer.put_text("names", list(people))
         writer.put("offsets", np.cumsum([0, *(len(person.vectors) for person in people.values())]))
         for field, empty in (("vectors", (0, 0)), ("seconds", (0,))):

@@ -15,10 +15,8 @@ from spkrec.data.vectors import Vectors
 from spkrec.evaluation.calibration import Calibration
 from spkrec.frontend.settings import FrontEnd
 from spkrec.ivector.model import Tvm, Ubm
-from spkrec.logs import setting
 from spkrec.store.archive import Archive, Stamp
 from spkrec.store.contents import Contents, Damaged, loading, save_checked
-from spkrec.store.files import forced
 
 Parameters = TypeVar("Parameters")
 BACKEND_SETTINGS = {"rank": int, "across_shrink": int | float, "within_shrink": int | float, "scoring": str}
@@ -85,8 +83,9 @@ class Model:
         """Write the model. A file that is not a model is replaced only with `force`."""
         settings, parameters = backend_parts(self.backend)
         lineage = {stage: value for stage, value in self.lineage.items() if stage != "backend"}
-        with setting(forced, force or forced.get()):
-            save_checked(Path(path), Stamp("backend", self.history | settings, lineage), parameters, read_backend)
+        save_checked(
+            Path(path), Stamp("backend", self.history | settings, lineage), parameters, read_backend, force=force
+        )
 
 
 def backend_parts(backend: Backend) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -120,8 +119,8 @@ def read_ubm(contents: Contents) -> Ubm:
     return Ubm(weights, contents.array("means", "C F"), contents.array("variances", "C F"), correlations)
 
 
-def save_ubm(path: Path, ubm: Ubm, stamp: Stamp) -> None:
-    save_checked(path, stamp, ubm.arrays, read_ubm)
+def save_ubm(path: Path, ubm: Ubm, stamp: Stamp, force: bool = False) -> None:
+    save_checked(path, stamp, ubm.arrays, read_ubm, force=force)
 
 
 def load_ubm(path: Path) -> Stored[Ubm]:
@@ -133,9 +132,9 @@ def read_tvm(contents: Contents) -> Tvm:
     return Tvm(read_ubm(contents), contents.array("loadings", "C F R"))
 
 
-def save_tvm(path: Path, tvm: Tvm, stamp: Stamp) -> None:
+def save_tvm(path: Path, tvm: Tvm, stamp: Stamp, force: bool = False) -> None:
     """The UBM goes in too, so that one file turns features into i-vectors."""
-    save_checked(path, stamp, tvm.ubm.arrays | {"loadings": tvm.loadings}, read_tvm)
+    save_checked(path, stamp, tvm.ubm.arrays | {"loadings": tvm.loadings}, read_tvm, force=force)
 
 
 def load_tvm(path: Path) -> Stored[Tvm]:
@@ -148,8 +147,8 @@ def _read_calibration(contents: Contents) -> Calibration:
     return Calibration(contents.array("weights", "S"), contents.array("offset", ""))
 
 
-def save_calibration(path: Path, calibration: Calibration, settings: dict[str, Any]) -> None:
-    save_checked(path, Stamp("calibration", settings), vars(calibration), _read_calibration)
+def save_calibration(path: Path, calibration: Calibration, settings: dict[str, Any], force: bool = False) -> None:
+    save_checked(path, Stamp("calibration", settings), vars(calibration), _read_calibration, force=force)
 
 
 def load_calibration(path: Path) -> Stored[Calibration]:

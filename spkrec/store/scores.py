@@ -10,10 +10,12 @@ from spkrec.store.archive import Stamp, create, open_archive
 from spkrec.store.shards import Job
 
 
-def save_scores(path: Path, scored: Trials, job: Job | None = None, run: str = "", is_copy: bool = False) -> None:
+def save_scores(
+    path: Path, scored: Trials, job: Job | None = None, run: str = "", is_copy: bool = False, force: bool = False
+) -> None:
     lineage = {name: value for name, value in scored.maker.items() if name in STAGES}
     settings = {name: value for name, value in scored.maker.items() if name not in STAGES}
-    with create(path, Stamp("scores", settings, lineage, run), job, is_copy) as writer:
+    with create(path, Stamp("scores", settings, lineage, run), job, is_copy, force=force) as writer:
         writer.put_text("enroll_ids", scored.enroll_ids)
         writer.put_text("test_ids", scored.test_ids)
         for name, values in {"enroll": scored.enroll, "test": scored.test, "scores": scored.scores}.items():

@@ -12,8 +12,10 @@ from spkrec.store.shards import Job
 TEXT_FIELDS = ("method", "kind")
 
 
-def write_sweep(path: Path, results: Sequence[Result], stamp: Stamp, job: Job | None = None) -> None:
-    with create(path, stamp, job) as writer:
+def write_sweep(
+    path: Path, results: Sequence[Result], stamp: Stamp, job: Job | None = None, force: bool = False
+) -> None:
+    with create(path, stamp, job, force=force) as writer:
         for name in Result._fields:
             column = [getattr(result, name) for result in results]
             if name in TEXT_FIELDS:

@@ -138,9 +138,10 @@ def write_utterances(
     job: Job | None = None,
     left_out: Mapping[str, str] = {},
     is_copy: bool = False,
+    force: bool = False,
 ) -> Iterator[UtteranceWriter]:
     """`left_out` is what earlier stages dropped. The first shard carries it on, so that `score` can say why."""
-    with create(path, stamp, job, is_copy) as writer:
+    with create(path, stamp, job, is_copy, force=force) as writer:
         utterances = UtteranceWriter(writer, stamp.kind, left_out if not job or job.number == 1 else {})
         yield utterances
         if not utterances.ids:
@@ -165,7 +166,7 @@ def load_vectors(path: Path) -> Vectors:
     return Vectors(reader.ids, values, durations, reader.left_out, reader.lineage, path)
 
 
-def save_vectors(path: Path, vectors: Vectors) -> None:
+def save_vectors(path: Path, vectors: Vectors, force: bool = False) -> None:
     stamp = Stamp("vectors", lineage=vectors.lineage)
-    with write_utterances(path, stamp, [vectors.dim], left_out=vectors.left_out, is_copy=True) as writer:
+    with write_utterances(path, stamp, [vectors.dim], left_out=vectors.left_out, is_copy=True, force=force) as writer:
         writer.add(vectors.ids, vectors.values, vectors.durations)

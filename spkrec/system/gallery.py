@@ -17,9 +17,8 @@ from spkrec.arrays import unit_length
 from spkrec.data.ids import near_miss
 from spkrec.data.lineage import differing_stage, of_vectors
 from spkrec.errors import SpkrecError
-from spkrec.logs import setting
 from spkrec.store.archive import open_archive, require_replaceable
-from spkrec.store.files import forced, is_protected
+from spkrec.store.files import is_protected
 from spkrec.store.galleries import Person, load_people, locked, save_people
 from spkrec.system.fusion import Enrolments
 from spkrec.system.queries import Audio, Query, is_samples
@@ -98,8 +97,7 @@ class Gallery:
     @contextmanager
     def editing(cls, system: System, path: str | os.PathLike[str]) -> Iterator["Gallery"]:
         """In a `with` block: load or create a gallery, and save it at the end. Other programs wait meanwhile."""
-        with setting(forced, False):
-            require_replaceable(path := Path(path), "gallery", can_force=False)
+        require_replaceable(path := Path(path), "gallery", can_force=False)
         with locked(path):
             gallery = cls.load(system, path) if path.exists() and path.stat().st_size else cls(system)
             gallery._locked_path = path.resolve()
@@ -113,15 +111,15 @@ class Gallery:
         """Write a file that only its owner can read. Without `force`, it never replaces somebody else's changes."""
         path = Path(path)
         lock = nullcontext() if path.resolve() == self._locked_path else locked(path)
-        with lock, setting(forced, force), self._changing:
-            require_replaceable(path, "gallery")
+        with lock, self._changing:
+            require_replaceable(path, "gallery", force)
             expected = self._versions.get(path.resolve(), self._latest_version)
-            if is_protected(path) and open_archive(path).fingerprint != expected:
+            if is_protected(path, force=force) and open_archive(path).fingerprint != expected:
                 raise SpkrecError(
                     f"{path} holds people or changes that this gallery has not loaded, and they would be lost. "
                     "Use Gallery.editing, or add `force`."
                 )
-            save_people(path, self._people, self._lineage)
+            save_people(path, self._people, self._lineage, force)
             self._remember(path, open_archive(path).fingerprint)
 
     def _remember(self, path: Path, version: str) -> None:

@@ -35,6 +35,7 @@ def save_system(
     extractor: Extractor | None,
     settings: Mapping[str, Any],
     lineage: Lineage,
+    force: bool,
 ) -> None:
     arrays = _prefixed("space", vars(fusion.describe.space)) | _prefixed("thresholds", vars(thresholds))
     arrays |= {
@@ -59,7 +60,7 @@ def save_system(
     if isinstance(detector, SpeechDetector):
         arrays["speech_detector"] = np.frombuffer(detector.network.content, np.uint8)
     lineage = {stage: mark for stage, mark in lineage.items() if stage not in ("backend", "system")}
-    save_checked(path, Stamp("system", {**settings, **own}, lineage), arrays, read_scoring)
+    save_checked(path, Stamp("system", {**settings, **own}, lineage), arrays, read_scoring, force)
 
 
 def _prefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:

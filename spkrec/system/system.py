@@ -18,10 +18,8 @@ from spkrec.data.lineage import SIGNATURE, Lineage, exact_marks, is_same_network
 from spkrec.data.vectors import Vectors
 from spkrec.errors import SpkrecError, errors_about
 from spkrec.frontend.extraction import Embedding, Extractor
-from spkrec.logs import setting
 from spkrec.neural.embeddings import NeuralExtractor
 from spkrec.store.contents import Contents, checking, loading
-from spkrec.store.files import forced
 from spkrec.system import storage
 from spkrec.system.fusion import Enrolments, Fusion
 from spkrec.system.queries import Audio, Query, audio_query, holds_vectors, vector_queries
@@ -94,8 +92,9 @@ class System:
 
     def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
         """Write a file that only its owner can read. A file that is not a system is replaced only with `force`."""
-        with setting(forced, force or forced.get()):
-            storage.save_system(Path(path), self.fusion, self.thresholds, self.extractor, self.findings, self.lineage)
+        storage.save_system(
+            Path(path), self.fusion, self.thresholds, self.extractor, self.findings, self.lineage, force
+        )
 
     def compare(
         self, first: Audio, second: Audio, false_alarm_rate: float = FALSE_ALARM_RATE, channel: int | None = None

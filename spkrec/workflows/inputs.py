@@ -19,7 +19,6 @@ from spkrec.io.tables import given_columns, parse_columns
 from spkrec.io.trials import read_trials
 from spkrec.io.vectors import read_vectors, write_vectors
 from spkrec.logs import setting
-from spkrec.store.files import forced
 from spkrec.store.models import Model
 
 File = str | os.PathLike[str]
@@ -42,8 +41,7 @@ def load_vectors(path: File, skip_nan: bool = False) -> Vectors:
 
 def save_vectors(path: File, vectors: AnyVectors, force: bool = False) -> None:
     """Write vectors in the format that the suffix names. A file with other content is replaced only with `force`."""
-    with setting(forced, force or forced.get()):
-        write_vectors(os.fspath(path), as_vectors(vectors))
+    write_vectors(os.fspath(path), as_vectors(vectors), force=force)
 
 
 def as_vectors(vectors: AnyVectors, like: VectorSource | None = None, skip_nan: bool = False) -> Vectors:

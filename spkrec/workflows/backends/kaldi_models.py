@@ -29,14 +29,14 @@ def import_kaldi(
     return Model(backend, {"model": "kaldi", "may_be_affine": may_be_affine})
 
 
-def export_kaldi(model: Model, folder: Path) -> str:
+def export_kaldi(model: Model, folder: Path, force: bool = False) -> str:
     """Write Kaldi's three files. Return the commands with which Kaldi gets our scores from them."""
     backend, chain = model.backend, model.backend.chain
     paths = [folder / name for name in EXPORTED]
     with together():
-        write_array(paths[0], chain.center)
-        write_array(paths[1], chain.projection)
-        write_plda(paths[2], **vars(to_kaldi(backend)))
+        write_array(paths[0], chain.center, force=force)
+        write_array(paths[1], chain.projection, force=force)
+        write_plda(paths[2], **vars(to_kaldi(backend)), force=force)
 
     mean, transform, plda = (shlex.quote(str(path)) for path in paths)
     cosine = backend.scoring == "cosine"

@@ -18,9 +18,8 @@ from spkrec.data.vectors import Vectors, VectorSource
 from spkrec.errors import SpkrecError, errors_about
 from spkrec.io.lists import read_counts
 from spkrec.io.trials import write_scores
-from spkrec.logs import setting
 from spkrec.store.archive import kind_of
-from spkrec.store.files import forced, is_hdf5
+from spkrec.store.files import is_hdf5
 from spkrec.store.shards import Job, share
 from spkrec.system.system import System
 from spkrec.workflows.backends.matching import EnrollMap, match
@@ -108,8 +107,9 @@ def score(
 def save_scores(path: File, scores: Trials, nist: bool = False, force: bool = False, job: Job | None = None) -> None:
     """Write what `score` returned: as HDF5 if the name ends in .h5, and otherwise as text."""
     maker = {name: value for name, value in scores.maker.items() if name != "inputs"}
-    with setting(forced, force or forced.get()):
-        write_scores(Path(path), scores.with_scores(scores.scores, maker), nist, job, scores.maker.get("inputs", ""))
+    write_scores(
+        Path(path), scores.with_scores(scores.scores, maker), nist, job, scores.maker.get("inputs", ""), force=force
+    )
 
 
 def _load(model: File | Comparer) -> Comparer | None:

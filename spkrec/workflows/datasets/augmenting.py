@@ -33,6 +33,7 @@ def augment_data(
     snr: tuple[float, float] = (5, 20),
     channel: int = -1,
     seed: int = 0,
+    force: bool = False,
 ) -> DataDirectory:
     """One copy of each utterance, with all the changes that are asked for: the room, then noise, then the line."""
     changes = [name for name, asked in {"reverb": reverb, "noise": noise, "telephone": telephone}.items() if asked]
@@ -70,7 +71,11 @@ def augment_data(
                 name = (
                     f"{re.sub(r'[^A-Za-z0-9-]', '_', utterance.id)[-80:]}{suffix}-{fingerprint(utterance.id)[:12]}.wav"
                 )
-                write_bytes(file := output / "audio" / name, changed(utterance, np.concatenate(blocks), recording.rate))
+                write_bytes(
+                    file := output / "audio" / name,
+                    changed(utterance, np.concatenate(blocks), recording.rate),
+                    force=force,
+                )
                 yield Utterance(utterance.id + suffix, str(file))
 
     recordings, labels = by_recording(data.utterances), data.labels
@@ -85,7 +90,9 @@ def augment_data(
             file: values if file.startswith("spk2") else {name + suffix: value for name, value in values.items()}
             for file, values in data.other_lists.items()
         }
-        write_data(output, result := DataDirectory(output, [u for group in groups for u in group], copies, lists))
+        write_data(
+            output, result := DataDirectory(output, [u for group in groups for u in group], copies, lists), force=force
+        )
     return result
 
 

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def make_data(
-    audio: Path, output: Path, speaker_level: int | None = None, both_channels: bool = False
+    audio: Path, output: Path, speaker_level: int | None = None, both_channels: bool = False, force: bool = False
 ) -> DataDirectory:
     data = read_audio_folder(audio, speaker_level, both_channels=both_channels)
     # "anna-maria/1.wav" sorts before "anna/1.wav". Kaldi needs the speakers in the same order, and "anna/" is.
@@ -34,18 +34,20 @@ def make_data(
     if clashing:
         log.info("added / to the speakers %s, so that the lists sort as Kaldi needs", first_few(sorted(clashing)))
     renamed = {name: speaker + "/" * (speaker in clashing) for name, speaker in data.labels.speakers.items()}
-    write_data(output, data := replace(data, labels=replace(data.labels, speakers=renamed)))
+    write_data(output, data := replace(data, labels=replace(data.labels, speakers=renamed)), force=force)
     return data
 
 
-def combine_data(inputs: Sequence[Path], output: Path, same_speakers: bool | None = None) -> DataDirectory:
+def combine_data(
+    inputs: Sequence[Path], output: Path, same_speakers: bool | None = None, force: bool = False
+) -> DataDirectory:
     """`same_speakers` says whether a name in two inputs is one person. None lets their audio say it, or refuses."""
     parts = [with_other_lists(read_data(path)) for path in inputs]
     if same_speakers is None:
         _require_known_namesakes(parts)
     elif not same_speakers:
         parts = [_with_prefix(part, f"set{number}-") for number, part in enumerate(parts, 1)]
-    write_data(output, combined := combine(parts, output))
+    write_data(output, combined := combine(parts, output), force=force)
     return combined
 
 
@@ -110,7 +112,7 @@ def combine(parts: Sequence[DataDirectory], path: Path) -> DataDirectory:
 
 
 def split_data(
-    path: Path, first: Path, second: Path, speakers: int | None = None, seed: int = 0
+    path: Path, first: Path, second: Path, speakers: int | None = None, seed: int = 0, force: bool = False
 ) -> list[DataDirectory]:
     """`speakers` speakers, by default half, are drawn for `first`. The others go to `second`."""
     data = with_other_lists(read_data(path))
@@ -127,12 +129,14 @@ def split_data(
     chosen = set(np.random.default_rng(seed).permutation(names)[:count].tolist())
     parts = [data.subset({name for name in data.ids if (utt2spk[name] in chosen) == side}) for side in (True, False)]
     with together():
-        write_data(first, parts[0])
-        write_data(second, parts[1])
+        write_data(first, parts[0], force=force)
+        write_data(second, parts[1], force=force)
     return parts
 
 
-def make_trials(utt2spk: Path, output: Path, num_trials: int, utt2session: Path | None = None, seed: int = 0) -> None:
+def make_trials(
+    utt2spk: Path, output: Path, num_trials: int, utt2session: Path | None = None, seed: int = 0, force: bool = False
+) -> None:
     is_audio_folder = utt2spk.is_dir() and not (utt2spk / "utt2spk").exists()
     labels = read_data(utt2spk).labels if is_audio_folder else read_labels(utt2spk).without_placeholders()
     labels = replace(labels, sessions=read_map(utt2session)) if utt2session else labels
@@ -148,5 +152,5 @@ def make_trials(utt2spk: Path, output: Path, num_trials: int, utt2session: Path 
     speakers = np.array([labels.speakers[name] for name in ids])
     with errors_about(utt2spk):
         pairs = balanced_trials(speakers, num_trials, seed, labels.session_numbers(ids)).tolist()
-    write_trials(output, ((ids[a], ids[b]) for a, b in pairs), labels.speakers)
+    write_trials(output, ((ids[a], ids[b]) for a, b in pairs), labels.speakers, force=force)
     log.info("wrote %d target and as many non-target trials", len(pairs) // 2)

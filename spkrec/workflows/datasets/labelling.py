@@ -53,8 +53,10 @@ def cluster(vectors: AnyVectors, system: File | System | None = None, seed: int 
     return {name: f"cluster{number + 1:0{width}}" for name, number in zip(loaded.ids, numbers.tolist(), strict=True)}
 
 
-def write_clusters(vectors: Path, output: Path, system: Path | None = None, seed: int = 0) -> None:
-    write_lines(output, (f"{name} {speaker}" for name, speaker in sorted(cluster(vectors, system, seed).items())))
+def write_clusters(vectors: Path, output: Path, system: Path | None = None, seed: int = 0, force: bool = False) -> None:
+    write_lines(
+        output, (f"{name} {speaker}" for name, speaker in sorted(cluster(vectors, system, seed).items())), force=force
+    )
 
 
 def audit_labels(vectors: AnyVectors, utt2spk: AnyLabels, system: File | System | None = None) -> list[dict[str, Any]]:

@@ -52,15 +52,15 @@ class Outcome:
     def text(self) -> list[str]:
         return system_text(self.system.findings, self.audit)
 
-    def save(self, path: Path, report: Path | None = None) -> None:
+    def save(self, path: Path, report: Path | None = None, force: bool = False) -> None:
         with together():
-            self.system.save(path)
+            self.system.save(path, force)
             if report:
                 from spkrec.reporting.pages import system_page
 
                 held_out = self.built.trained.held_out
                 curves = {"system": held_out.system, "plain cosine": held_out.cosine} if held_out else {}
-                write_page(report, system_page(self.text, self.audit, curves))
+                write_page(report, system_page(self.text, self.audit, curves), force=force)
 
 
 def build_system(

@@ -14,18 +14,23 @@ from spkrec.workflows.experiments.evaluating import common_scores
 
 
 def train_calibration(
-    trials: Path, scores: Sequence[Path], output: Path, prior: float = 0.5, skip_missing: bool = False
+    trials: Path,
+    scores: Sequence[Path],
+    output: Path,
+    prior: float = 0.5,
+    skip_missing: bool = False,
+    force: bool = False,
 ) -> calibration.Calibration:
     key, systems = as_key(read_trials(trials)), list(map(read_scores, scores))
     key, columns = common_scores(key, systems, skip_missing)
     with errors_about(trials):
         fitted = calibration.train(np.column_stack(columns), key.is_target, prior)
     settings = {"prior": prior, "systems": [system.maker for system in systems], "name_hashes": _hashes(scores)}
-    save_calibration(output, fitted, settings)
+    save_calibration(output, fitted, settings, force=force)
     return fitted
 
 
-def apply_calibration(path: Path, scores: Sequence[Path], output: Path) -> None:
+def apply_calibration(path: Path, scores: Sequence[Path], output: Path, force: bool = False) -> None:
     stored = load_calibration(path)
     makers, trained_on = stored.archive.stamp.settings["systems"], name_hashes(stored)
     if len(scores) != len(makers):
@@ -43,7 +48,7 @@ def apply_calibration(path: Path, scores: Sequence[Path], output: Path) -> None:
         raise SpkrecError(f"{path} was trained on {order}. Give them in that order.")
     first = systems[0]
     calibrated = stored.model.apply(np.column_stack([first.scores_from(system) for system in systems]))
-    write_scores(output, first.with_scores(calibrated, {"calibration": stored.archive.fingerprint}))
+    write_scores(output, first.with_scores(calibrated, {"calibration": stored.archive.fingerprint}), force=force)
 
 
 def _hashes(paths: Sequence[Path]) -> list[str]:

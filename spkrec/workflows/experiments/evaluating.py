@@ -57,21 +57,24 @@ class Evaluation:
             f"{name}\n{tables.as_text(t)}" for name, t in found if thresholds or name != tables.THRESHOLDS
         )
 
-    def save(self, *paths: File, title: str = "") -> None:
-        """Write the main table (.tsv), the DET curves (.png, .pdf or .svg) or a whole report (.html)."""
+    def save(self, *paths: File, title: str = "", force: bool = False) -> None:
+        """Write the main table (.tsv), the DET curves (.png, .pdf or .svg) or a whole report (.html).
+
+        A file of another kind is replaced only with `force`.
+        """
         found = tables.evaluation_tables(self.systems)
         with together():
             for path in map(Path, paths):
                 if (suffix := path.suffix.lower()) == ".tsv":
-                    write_table(path, next(iter(found.values())))
+                    write_table(path, next(iter(found.values())), force=force)
                 elif suffix in (".html", ".htm"):
                     from spkrec.reporting.pages import evaluation_page
 
-                    write_page(path, evaluation_page(found, self.detections, title))
+                    write_page(path, evaluation_page(found, self.detections, title), force=force)
                 elif suffix in (".png", ".pdf", ".svg"):
                     from spkrec.reporting.plots import det
 
-                    write_figure(path, det(self.detections, title))
+                    write_figure(path, det(self.detections, title), force=force)
                 else:
                     raise SpkrecError(f"{path}: the suffix chooses the format. Use .tsv, .png, .pdf, .svg or .html.")
 

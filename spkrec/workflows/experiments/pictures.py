@@ -20,6 +20,7 @@ def plot_vectors(
     max_speakers: int = 14,
     title: str = "",
     seed: int = 0,
+    force: bool = False,
 ) -> None:
     from spkrec.reporting.plots import speaker_maps
 
@@ -36,4 +37,6 @@ def plot_vectors(
     views = {"As given": data.vectors[rows]}
     if stored:
         views["After the model's transform"] = Scorer(stored.for_dim(loaded.dim).backend).view(data.vectors[rows])
-    write_figure(picture, speaker_maps(views, [names[speaker] for speaker in data.speakers[rows]], title, seed))
+    write_figure(
+        picture, speaker_maps(views, [names[speaker] for speaker in data.speakers[rows]], title, seed), force=force
+    )

@@ -52,6 +52,7 @@ def sweep_adaptation(
     num_iters: int | None = None,
     seed: int = 0,
     job: Job | None = None,
+    force: bool = False,
 ) -> list[sweep_summary.Result]:
     first = as_model(model)
     second = as_model(two_cov_model) if two_cov_model else first
@@ -86,12 +87,14 @@ def sweep_adaptation(
     settings = {"methods": list(methods), "num_speakers": sizes, "alphas": alphas, "draws": draws, "seed": seed}
     inputs = vars(evaluation), vars(data), [vars(own) for own, _ in old], second.lineage, auto, num_iters
     lineage = common_lineage(first, new, enroll_vectors, test_vectors)
-    write_sweep(output, results, Stamp("sweep", settings, lineage, fingerprint(inputs) if job else ""), job)
+    write_sweep(
+        output, results, Stamp("sweep", settings, lineage, fingerprint(inputs) if job else ""), job, force=force
+    )
     log.info("evaluated %d models", len(results))
     return results
 
 
-def plot_sweep(path: Path, folder: Path, title: str = "") -> list[sweep_summary.Point]:
+def plot_sweep(path: Path, folder: Path, title: str = "", force: bool = False) -> list[sweep_summary.Point]:
     from spkrec.reporting import plots
 
     results = read_sweep(path)
@@ -106,7 +109,7 @@ def plot_sweep(path: Path, folder: Path, title: str = "") -> list[sweep_summary.
     with together():
         for name, figure in figures.items():
             for suffix in (".png", ".pdf"):
-                write_figure(folder / f"{name}{suffix}", figure)
-        write_table(folder / "figure2.tsv", tables.curve_table(points))
-        write_table(folder / "figure3.tsv", tables.grid_table(grid))
+                write_figure(folder / f"{name}{suffix}", figure, force=force)
+        write_table(folder / "figure2.tsv", tables.curve_table(points), force=force)
+        write_table(folder / "figure3.tsv", tables.grid_table(grid), force=force)
     return points

@@ -26,6 +26,7 @@ class Schedule:
     step: str | None = None  # init, accumulate or update; None for all of them in turn
     job: Job | None = None
     reuse: bool = False  # keep an output that the same inputs and settings made
+    force: bool = False  # replace an output of another kind
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,14 @@ class Training:
     has_converged: Callable[[list[float]], bool]  # given the objective at each iteration so far
     accumulator_type: type
     load: Callable[[Path], Any]
-    save: Callable[[Path, Any, Stamp], None]
+    save: Callable[[Path, Any, Stamp, bool], None]
     finish: Callable[[Any], Any] = lambda model: model  # after the last update
 
     def run(self) -> None:
         step, job = self.schedule.step, self.schedule.job
         if job and step != "accumulate":
             raise SpkrecError("`job` splits only `step` accumulate. Add that, or leave out `job`.")
-        require_replaceable(self.output, self.inputs.kind)  # now, and not after hours of work
+        require_replaceable(self.output, self.inputs.kind, self.schedule.force)  # now, and not after hours of work
         if step == "accumulate":
             self._accumulate_shard(job or Job(1, 1))
         elif step == "update":
@@ -117,4 +118,4 @@ class Training:
 
     def _save(self, path: Path, model: Any, objectives: list[float]) -> None:
         progress = {"iteration": len(objectives), "objectives": objectives}
-        self.save(path, model, replace(self._stamp, settings=self._stamp.settings | progress))
+        self.save(path, model, replace(self._stamp, settings=self._stamp.settings | progress), self.schedule.force)

@@ -145,6 +145,7 @@ def extract_to_file(
     skip_unreadable: bool = False,
     check: bool = False,
     job: Job | None = None,
+    force: bool = False,
 ) -> None:
     """With `check`, only read the audio's headers."""
     utterances = read_data(data, channel, with_labels=False)
@@ -155,7 +156,7 @@ def extract_to_file(
         return
     settings = {"vad": vad} if isinstance(loaded.extractor, NeuralExtractor) else {"exact": exact}
     stamp = Stamp("vectors", settings, loaded.lineage, data_run(utterances, job, skip_unreadable))
-    with vector_writer(output, stamp, loaded.extractor.dim, job) as writer:
+    with vector_writer(output, stamp, loaded.extractor.dim, job, force=force) as writer:
         for name, (vector, seconds) in run.results(loaded.extractor.embed):
             writer.add([name], vector[None], [seconds])
         writer.left_out |= run.left_out
@@ -169,11 +170,11 @@ def data_run(data: DataDirectory, job: Job | None, *settings: object) -> str:
 
 @contextmanager
 def vector_writer(
-    output: Path, stamp: Stamp, dim: int, job: Job | None, left_out: Mapping[str, str] = {}
+    output: Path, stamp: Stamp, dim: int, job: Job | None, left_out: Mapping[str, str] = {}, force: bool = False
 ) -> Iterator[UtteranceWriter]:
     """The output is HDF5, unless its name asks for another program's format."""
     if not Specifier.parse(output).is_foreign:
-        with write_utterances(output, stamp, [dim], job, left_out) as writer:
+        with write_utterances(output, stamp, [dim], job, left_out, force=force) as writer:
             yield writer
         return
     if job:
@@ -181,6 +182,8 @@ def vector_writer(
             f"{output}: `job` writes a folder of shards. Name a folder, and convert it with 'spkrec copy'."
         )
     with TemporaryDirectory() as folder:
-        with write_utterances(archive := Path(folder, "vectors.h5"), stamp, [dim], None, left_out) as writer:
+        with write_utterances(
+            archive := Path(folder, "vectors.h5"), stamp, [dim], None, left_out, force=force
+        ) as writer:
             yield writer
-        write_vectors(output, load_vectors(archive))
+        write_vectors(output, load_vectors(archive), force=force)

@@ -37,6 +37,7 @@ def extract_mfcc(
     allow_downsample: bool = True,
     check: bool = False,
     job: Job | None = None,
+    force: bool = False,
 ) -> None:
     """With `check`, only read the audio's headers."""
     from spkrec.frontend.features import FeatureMaker
@@ -52,7 +53,7 @@ def extract_mfcc(
         return
     lineage = {"frontend": fingerprint(front_end.identity)}
     stamp = Stamp("features", asdict(front_end), lineage, data_run(utterances, job, skip_unreadable))
-    with write_utterances(feats, stamp, [front_end.dim], job) as writer:
+    with write_utterances(feats, stamp, [front_end.dim], job, force=force) as writer:
         for name, frames in run.results(features):
             writer.add([name], frames)
         writer.left_out |= run.left_out
@@ -96,7 +97,9 @@ def train_ubm(
     ).run()
 
 
-def accumulate_stats(ubm: Path, feats: Path, stats: Path, exact: bool = False, job: Job | None = None) -> None:
+def accumulate_stats(
+    ubm: Path, feats: Path, stats: Path, exact: bool = False, job: Job | None = None, force: bool = False
+) -> None:
     from spkrec.ivector.posteriors import Aligner
 
     background, features = models.load_ubm(ubm), UtteranceArchive(feats, "features")
@@ -104,7 +107,7 @@ def accumulate_stats(ubm: Path, feats: Path, stats: Path, exact: bool = False, j
     stamp = Stamp("statistics", {"exact": exact}, common_lineage(background, features), run)
     aligner, mine = Aligner(background.model, exact), share(job, len(features.ids))
     num_gauss, dim = background.model.means.shape
-    with write_utterances(stats, stamp, (num_gauss, 1 + dim), job, features.left_out) as writer:
+    with write_utterances(stats, stamp, (num_gauss, 1 + dim), job, features.left_out, force=force) as writer:
         results = progress(aligner.stream(features.each(job)), len(mine), "utterances")
         for statistics, index in zip(results, mine, strict=True):
             writer.add([features.ids[index]], statistics[None])
@@ -153,6 +156,7 @@ def extract_ivectors(
     channel: int = -1,
     skip_unreadable: bool = False,
     job: Job | None = None,
+    force: bool = False,
 ) -> None:
     """`source` holds statistics, features or audio."""
     from spkrec.ivector.tvm import BATCH_UTTERANCES, Solver, memory_to_extract
@@ -160,7 +164,9 @@ def extract_ivectors(
 
     if not is_archive(source) or (source / "wav.scp").exists():
         open_archive(tvm, "tvm")
-        extract_to_file(tvm, source, output, exact=exact, channel=channel, skip_unreadable=skip_unreadable, job=job)
+        extract_to_file(
+            tvm, source, output, exact=exact, channel=channel, skip_unreadable=skip_unreadable, job=job, force=force
+        )
         return
     stored = models.load_tvm(tvm)
     utterances = UtteranceArchive(source, "statistics", "features")
@@ -178,7 +184,7 @@ def extract_ivectors(
         batches = (np.stack(list(aligner.stream(islice(frames, len(ids))))) for ids in groups)
 
     solver, front_end = Solver(stored.model), stored.front_end
-    with vector_writer(output, stamp, stored.model.rank, job, utterances.left_out) as writer:
+    with vector_writer(output, stamp, stored.model.rank, job, utterances.left_out, force=force) as writer:
         for ids, statistics in zip(progress(groups, len(mine), "utterances", len), batches, strict=True):
             seconds = list(map(front_end.seconds, statistics[:, :, 0].sum(axis=1))) if front_end else None
             writer.add(ids, solver.ivectors(statistics), seconds)

@@ -21,18 +21,23 @@ log = logging.getLogger(__name__)
 
 
 def copy(
-    inputs: Sequence[Path], output: Path, subset: Path | None = None, skip_nan: bool = False, nist: bool = False
+    inputs: Sequence[Path],
+    output: Path,
+    subset: Path | None = None,
+    skip_nan: bool = False,
+    nist: bool = False,
+    force: bool = False,
 ) -> None:
     kind = open_archive(inputs[0], *KINDS, "scores").stamp.kind if is_archive(inputs[0]) else "vectors"
     if kind == "scores":
         if subset or len(inputs) > 1:
             raise SpkrecError("scores are converted one archive at a time. 'evaluate' picks trials by id anyway.")
-        write_scores(output, scores := read_scores(inputs[0]), nist, is_copy=True)
+        write_scores(output, scores := read_scores(inputs[0]), nist, is_copy=True, force=force)
         count = len(scores)
     elif kind == "vectors":
-        count = _merge_vectors(inputs, output, subset, skip_nan)
+        count = _merge_vectors(inputs, output, subset, skip_nan, force=force)
     else:
-        count = _merge_streams(inputs, kind, output, subset)
+        count = _merge_streams(inputs, kind, output, subset, force=force)
     log.info("wrote %d entries to %s", count, output)
 
 
@@ -54,7 +59,9 @@ def _selection(parts: Sequence[Vectors | UtteranceArchive], subset: Path | None)
     return held.intersection(wanted), {name: left_out[name] for name in missing}
 
 
-def _merge_vectors(inputs: Sequence[Path], output: Path, subset: Path | None, skip_nan: bool) -> int:
+def _merge_vectors(
+    inputs: Sequence[Path], output: Path, subset: Path | None, skip_nan: bool, force: bool = False
+) -> int:
     parts: list[Vectors] = []
     for path in inputs:
         largest = max(parts, key=len, default=None)
@@ -69,18 +76,18 @@ def _merge_vectors(inputs: Sequence[Path], output: Path, subset: Path | None, sk
         log.warning("only some inputs have durations, so %s has none", output)
     seconds = np.concatenate(durations) if len(durations) == len(parts) else None
     merged = Vectors(ids, np.concatenate([part.values for part in parts]), seconds, left_out, common_lineage(*parts))
-    write_vectors(output, replace(merged.subset(rows), left_out=left_out) if subset else merged)
+    write_vectors(output, replace(merged.subset(rows), left_out=left_out) if subset else merged, force=force)
     return len(rows)
 
 
-def _merge_streams(inputs: Sequence[Path], kind: str, output: Path, subset: Path | None) -> int:
+def _merge_streams(inputs: Sequence[Path], kind: str, output: Path, subset: Path | None, force: bool = False) -> int:
     """Features or statistics, which need not fit in memory."""
     if output.suffix.lower() != ".h5":
         raise SpkrecError(f"{output}: {kind} are stored only as HDF5. End the name in .h5.")
     parts = [UtteranceArchive(path, kind) for path in inputs]
     kept, left_out = _selection(parts, subset)
     stamp = Stamp(kind, parts[0].archive.stamp.settings, common_lineage(*parts))
-    with write_utterances(output, stamp, parts[0].row_shape, left_out=left_out, is_copy=True) as writer:
+    with write_utterances(output, stamp, parts[0].row_shape, left_out=left_out, is_copy=True, force=force) as writer:
         for part in parts:
             for name, rows in zip(part.ids, part.each(), strict=True):
                 if name in kept:
