@@ -1,4 +1,4 @@
-"""A per-user cache of arrays that are slow to make: compiled code and the mel filter bank.
+"""A per-user cache of what is slow to make: the mel filter bank, and compiled code.
 
 An entry is written in private and published by a rename. So jobs that start together never see half an entry, need no
 lock, and write nothing into the install.
@@ -7,17 +7,37 @@ lock, and write nothing into the install.
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from spkrec.arrays import Array
 
 
+def user_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "spkrec")
+
+
+@contextmanager
+def numba_caching_in(folder: Path | str) -> Iterator[None]:
+    """numba would keep the functions that are defined in this block in the install, which may be read-only."""
+    import numba
+
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    config: Any = numba.config
+    before = config.CACHE_DIR
+    config.CACHE_DIR = str(folder)
+    try:
+        yield
+    finally:
+        config.CACHE_DIR = before
+
+
 def cached_array(name: str, key: object, compute: Callable[[], Array]) -> Array:
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "spkrec")
+    folder = user_folder()
     path = folder / f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.npy"
     with suppress(OSError, ValueError, EOFError):
         return np.load(path)

@@ -97,7 +97,7 @@ benchmark_speech() {
   prepare audio
   cut -d' ' -f1,2 data/trials >data/pairs
 
-  # Not timed: the same system with no pruning, to show what that shortcut costs. The loops are compiled here too.
+  # Not timed: the same system with no pruning, to show what that shortcut costs. The loop is compiled here too.
   { ours_features && ours_ubm && ours_ubm --exact && ours_extractor --exact && ours_ivectors --exact && ours_scores; } &>log/exact
   spkrec evaluate --json --bootstrap 0 data/trials ours/{1,2,3,4}.scores >costs/exact.json
 

@@ -6,10 +6,11 @@ from typing import Protocol
 import numpy as np
 
 from spkrec.arrays import Array
-from spkrec.frontend.extraction import Stream
-from spkrec.frontend.kernels import normalise
 from spkrec.frontend.mfcc import Mfcc
 from spkrec.frontend.settings import FrontEnd
+from spkrec.frontend.streams import Stream
+
+LEAST_VARIANCE = 1e-10  # as in Kaldi
 
 
 class Detector(Protocol):
@@ -43,6 +44,31 @@ def make_features(cepstra: Array, log_energy: Array, settings: FrontEnd) -> Arra
     if settings.norm_means:
         features = normalise(features, settings.cmn_window, settings.norm_vars)
     return features.compress(voiced(log_energy, settings), axis=0) if settings.vad else features
+
+
+def normalise(features: Array, window: int, norm_vars: bool) -> Array:
+    """Subtract the mean of a centred window of frames, and perhaps divide by its standard deviation.
+
+    As in Kaldi, a window that would pass an end of the utterance is moved inside it. So the frames near an end all
+    share one window.
+    """
+    count = len(features)
+    window = min(window, count)
+    centred = features - features.mean(axis=0)  # so that the squares keep their digits
+
+    def window_means(values: Array) -> Array:
+        """(frames, F) to (windows, F)."""
+        first = values[:window].sum(axis=0, dtype=np.float64, keepdims=True)
+        changes = values[window:].astype(np.float64) - values[:-window]
+        return np.concatenate([first, changes]).cumsum(axis=0) / window
+
+    means = window_means(centred)
+    own_window = (np.arange(count) - window // 2).clip(0, count - window)
+    result = centred - means.astype(np.float32).take(own_window, axis=0)
+    if norm_vars:
+        variances = (window_means(centred**2) - means**2).clip(LEAST_VARIANCE)
+        result /= np.sqrt(variances, dtype=np.float32).take(own_window, axis=0)
+    return result
 
 
 def voiced(log_energy: Array, settings: FrontEnd) -> Array:

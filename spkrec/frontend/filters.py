@@ -2,12 +2,11 @@
 
 import tempfile
 import warnings
-from typing import Any
 
 import numpy as np
 
 from spkrec.arrays import Array
-from spkrec.cache import cached_array
+from spkrec.cache import cached_array, numba_caching_in
 from spkrec.errors import SpkrecError
 
 TINY = float(np.finfo(np.float32).eps)
@@ -26,17 +25,14 @@ def mel_filters(rate: int, fft_size: int, count: int, low: float, high: float) -
 
     def compute() -> Array:
         import librosa
-        import numba
 
-        # librosa compiles some functions as it loads them. It would keep them in the install, which may be read-only.
-        config: Any = numba.config
-        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-            before, config.CACHE_DIR = config.CACHE_DIR, folder
-            try:
-                make = librosa.filters.mel
-            finally:
-                config.CACHE_DIR = before
-            return make(sr=rate, n_fft=fft_size, n_mels=count, fmin=low, fmax=high, htk=True, norm=None)
+        # librosa compiles some functions as it loads them. Jobs that start together must not share those.
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            numba_caching_in(folder),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            return librosa.filters.mel(sr=rate, n_fft=fft_size, n_mels=count, fmin=low, fmax=high, htk=True, norm=None)
 
     filters = cached_array("mel", (rate, fft_size, count, low, high), compute)
     if not filters.any(axis=1).all():

@@ -6,8 +6,8 @@ import numpy as np
 
 from spkrec.arrays import Array, spans
 from spkrec.frontend.filters import TINY, mel_filters, window
-from spkrec.frontend.kernels import mel_energies
 from spkrec.frontend.settings import FrontEnd
+from spkrec.frontend.spectrum import MelSpectrum, fft_size, frames_of
 
 FULL_SCALE = 32768  # Kaldi's energy thresholds assume 16-bit samples
 BLOCK_FRAMES = 2048
@@ -19,14 +19,11 @@ class Mfcc:
     def __init__(self, settings: FrontEnd) -> None:
         self.settings = settings
         length, emphasis = settings.frame_samples, settings.preemphasis_coefficient
-        fft_size = 1 << (length - 1).bit_length()
+        size = fft_size(length)
         shape = window(settings.window_type, length)
-        self.window = (FULL_SCALE * shape).astype(np.float32)
-        filters = mel_filters(settings.rate, fft_size, settings.num_mel_bins, settings.low_freq, settings.top_freq)
-        self.filters = np.ascontiguousarray(filters, np.float32)
-        self.bands = np.array([np.flatnonzero(row)[[0, -1]] + np.array([0, 1]) for row in filters])
-        angles = 2 * np.pi * np.arange(filters.shape[1]) / fft_size
-        self.turns = np.array([np.cos(angles), -np.sin(angles)], np.float32)
+        filters = mel_filters(settings.rate, size, settings.num_mel_bins, settings.low_freq, settings.top_freq)
+        self.spectrum = MelSpectrum(FULL_SCALE * shape, settings.shift_samples, emphasis, filters)
+        angles = 2 * np.pi * np.arange(filters.shape[1]) / size
         noise_power = settings.dither**2 * (shape @ shape) * (1 + emphasis**2 - 2 * emphasis * np.cos(angles))
         self.noise_floor = (filters @ noise_power + TINY).astype(np.float32)
         self.cosines = _liftered_dct(settings.num_mel_bins, settings.num_ceps, settings.cepstral_lifter)
@@ -41,15 +38,20 @@ class Mfcc:
 
     def _transform(self, samples: Array) -> tuple[Array, Array]:
         settings = self.settings
-        length, shift = settings.frame_samples, settings.shift_samples
-        emphasis = settings.preemphasis_coefficient
-        mel, energy = mel_energies(samples, shift, emphasis, self.window, self.turns, self.filters, self.bands)
-        energy = FULL_SCALE**2 * energy + length * settings.dither**2
+        length = settings.frame_samples
+        energy = FULL_SCALE**2 * _energies(samples, length, settings.shift_samples) + length * settings.dither**2
         log_energy = np.log(np.maximum(energy, max(settings.energy_floor, TINY)))
-        cepstra = np.log(mel + self.noise_floor) @ self.cosines
+        cepstra = np.log(self.spectrum(samples) + self.noise_floor) @ self.cosines
         if settings.use_energy:
             cepstra[:, 0] = log_energy
         return cepstra, log_energy
+
+
+def _energies(samples: Array, length: int, shift: int) -> Array:
+    """Each frame's sum of squares about its own mean."""
+    frames = frames_of(samples - samples.mean(), length, shift)  # a large offset would cost float32 its digits
+    sums = np.vecdot(frames, np.ones(length, np.float32))
+    return (np.vecdot(frames, frames) - sums**2 / length).clip(0)
 
 
 def _whole_frames(blocks: Iterable[Array], settings: FrontEnd) -> Iterator[Array]:

@@ -7,12 +7,11 @@ curve's Fourier coefficients keep this detail, and do not change when a codec de
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy.fft import rfft
 
 from spkrec.arrays import Array, unit_length
-from spkrec.frontend.extraction import Stream
 from spkrec.frontend.filters import kaldi_mel_filters
+from spkrec.frontend.spectrum import MelSpectrum, fft_size
+from spkrec.frontend.streams import Stream
 
 NUM_BANDS = 12
 LOW_HERTZ, HIGH_HERTZ = 300, 3300  # what a telephone keeps
@@ -52,9 +51,9 @@ def rhythm(samples: Array, rate: int) -> Array:
     length, shift = round(FRAME_SECONDS * rate), round(SHIFT_SECONDS * rate)
     if len(samples) < 2 * length:
         return np.zeros(SIZE, np.float32)
-    frames = sliding_window_view(samples, length)[::shift] * np.hanning(length).astype(np.float32)
-    filters = kaldi_mel_filters(rate, length, NUM_BANDS, LOW_HERTZ, HIGH_HERTZ)
-    loudness = np.sqrt(np.abs(rfft(frames)) ** 2 @ filters.T)  # (frames, bands)
+    filters = kaldi_mel_filters(rate, fft_size(length), NUM_BANDS, LOW_HERTZ, HIGH_HERTZ)
+    spectrum = MelSpectrum(np.hanning(length), shift, preemphasis=0, filters=filters)
+    loudness = np.sqrt(spectrum(samples))  # (frames, bands)
 
     # The differences leave out steady noise, and the step that it would make at the recording's ends.
     changes = np.diff(loudness, axis=0)

@@ -5,8 +5,8 @@ from itertools import islice
 
 import numpy as np
 
-from spkrec.frontend.extraction import Embedding, SampleRate, Stream
 from spkrec.frontend.features import FeatureMaker
+from spkrec.frontend.streams import Embedding, SampleRate, Stream
 from spkrec.ivector.model import Tvm
 from spkrec.ivector.posteriors import Aligner
 from spkrec.ivector.tvm import Solver

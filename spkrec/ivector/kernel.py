@@ -1,11 +1,23 @@
-"""The compiled loop of the UBM: from log-likelihoods to pruned posteriors to sums, in a single pass."""
+"""The one compiled loop: from the UBM's log-likelihoods to pruned posteriors to sums, in a single pass."""
+
+import logging
+import threading
+from collections.abc import Callable
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from spkrec.arrays import Array
-from spkrec.compiled import CompiledLoop
+from spkrec.cache import numba_caching_in, user_folder
+
+log = logging.getLogger(__name__)
 
 TILE = 64  # Gaussians come in rows of this many
+# With one fixed signature, jobs that compile at the same time write the same entry into numba's cache.
+SIGNATURE = "float64(float32[:, ::1], float32[:, ::1], float64, float64[:, ::1])"
+
+_compiling = threading.Lock()
 
 
 def add_frames(log_joint: Array, powers: Array, beam: float, sums: Array) -> float:
@@ -14,30 +26,38 @@ def add_frames(log_joint: Array, powers: Array, beam: float, sums: Array) -> flo
     log_joint (frames, tiles, TILE) is log p(frame, Gaussian). A Gaussian more than `beam` below the frame's best
     is dropped before it costs an exponential.
     """
-    scores = log_joint.reshape(len(log_joint), -1)
-    num_gauss = scores.shape[1]
-    shares, survives = np.empty(num_gauss, np.float32), np.empty(num_gauss, np.uint8)
-    places = np.empty((2, num_gauss + 1), np.uint32)
-    return _add_frames(scores, powers, beam, shares, survives, survives.view(np.uint64), places, sums)
+    with _compiling:
+        loop = _compiled_loop()
+    return loop(log_joint.reshape(len(log_joint), -1), powers, beam, sums)
 
 
-@CompiledLoop
-def _add_frames(
-    log_joint: Array,
-    powers: Array,
-    beam: float,
-    shares: Array,
-    survives: Array,
-    octets: Array,
-    places: Array,
-    sums: Array,
-) -> float:
-    (num_frames, num_gauss), unsigned = log_joint.shape, np.uint64  # numba does not test unsigned indices for a sign
-    hits, kept = places[0], places[1]
+@cache
+def _compiled_loop() -> Callable[..., float]:
+    import numba
+
+    options: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+    folder = user_folder() / "numba"
+    try:
+        with numba_caching_in(folder):
+            return numba.njit(SIGNATURE, cache=True, **options)(_add_frames)
+    except Exception as error:  # a cache that is damaged or cannot be written fails in many ways
+        log.warning("compiling anew, because %s cannot be used (%s). Delete it to save time.", folder, error)
+        return numba.njit(SIGNATURE, **options)(_add_frames)
+
+
+def _add_frames(log_joint: Array, powers: Array, beam: float, sums: Array) -> float:
+    num_frames, num_gauss = log_joint.shape
+    unsigned = np.uint64  # numba does not test unsigned indices for a sign
+    column_best = np.empty(TILE, np.float32)
+    survives = np.empty(num_gauss, np.uint8)
+    octets = survives.view(np.uint64)
+    hits = np.empty(num_gauss + 1, np.uint32)
+    kept = np.empty(num_gauss + 1, np.uint32)
+    shares = np.empty(num_gauss, np.float32)
     total = 0.0
     for frame in range(num_frames):
         # A maximum vectorises column by column, but not along one row.
-        scores, column_best = log_joint[frame], shares  # `shares` is free until the survivors are known
+        scores = log_joint[frame]
         for column in range(TILE):
             column_best[column] = scores[column]
         for tile in range(1, num_gauss // TILE):

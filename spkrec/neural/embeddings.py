@@ -8,8 +8,8 @@ import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.errors import SpkrecError, require_choice
-from spkrec.frontend.extraction import Embedding, SampleRate, Stream
 from spkrec.frontend.filter_bank import FilterBank
+from spkrec.frontend.streams import Embedding, SampleRate, Stream
 from spkrec.neural.network import Network
 from spkrec.neural.probe import probe_signal
 from spkrec.neural.speech import Speech, SpeechDetector, pieces

@@ -14,8 +14,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from spkrec.arrays import Array
 from spkrec.errors import SpkrecError
-from spkrec.frontend.extraction import Stream
 from spkrec.frontend.resampling import resampled
+from spkrec.frontend.streams import Stream
 from spkrec.neural.network import Network
 
 RATE, WINDOW, CONTEXT = 16000, 512, 64  # samples

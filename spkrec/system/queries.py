@@ -12,8 +12,8 @@ from spkrec.data.directory import Utterance
 from spkrec.data.vectors import Vectors, VectorSource
 from spkrec.errors import SpkrecError, errors_about
 from spkrec.frontend.channels import only_sound
-from spkrec.frontend.extraction import Embedding, Extractor, Stream
 from spkrec.frontend.resampling import resample
+from spkrec.frontend.streams import Embedding, Extractor, Stream
 from spkrec.io.audio import checked_samples, open_recording
 from spkrec.io.specifiers import SUFFIXES, Specifier
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.data.lineage import Lineage
-from spkrec.frontend.extraction import Extractor
+from spkrec.frontend.streams import Extractor
 from spkrec.neural.embeddings import NeuralExtractor
 from spkrec.neural.network import Network
 from spkrec.neural.speech import SpeechDetector

@@ -17,7 +17,7 @@ from spkrec.data.ids import fingerprint
 from spkrec.data.lineage import SIGNATURE, Lineage, exact_marks, is_same_network, signature
 from spkrec.data.vectors import Vectors
 from spkrec.errors import SpkrecError, errors_about
-from spkrec.frontend.extraction import Embedding, Extractor
+from spkrec.frontend.streams import Embedding, Extractor
 from spkrec.neural.embeddings import NeuralExtractor
 from spkrec.store.contents import Contents, checking, loading
 from spkrec.system import storage

@@ -8,8 +8,8 @@ from typing import Generic, TypeVar
 from spkrec.arrays import Array
 from spkrec.data.directory import DataDirectory, Utterance, by_recording
 from spkrec.errors import SpkrecError
-from spkrec.frontend.extraction import SampleRate, Stream
 from spkrec.frontend.resampling import resample
+from spkrec.frontend.streams import SampleRate, Stream
 from spkrec.io.audio import Recording, open_recording
 from spkrec.logs import QuietableLog, progress
 from spkrec.resources import parallel_map

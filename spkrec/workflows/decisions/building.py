@@ -16,7 +16,7 @@ from spkrec.data.labels import Labels
 from spkrec.data.lineage import common_lineage
 from spkrec.data.vectors import Vectors
 from spkrec.errors import SpkrecError, errors_about, first_few
-from spkrec.frontend.extraction import Embedding, Stream
+from spkrec.frontend.streams import Embedding, Stream
 from spkrec.io.data_dir import holds_audio, read_data
 from spkrec.logs import quietly
 from spkrec.reporting.files import write_page

@@ -16,8 +16,8 @@ from spkrec.data.ids import fingerprint
 from spkrec.data.lineage import SIGNATURE, Lineage, signature
 from spkrec.data.vectors import Vectors
 from spkrec.errors import SpkrecError, errors_about
-from spkrec.frontend.extraction import Embedding, Extractor, Stream
 from spkrec.frontend.rhythm import Listener
+from spkrec.frontend.streams import Embedding, Extractor, Stream
 from spkrec.io.data_dir import read_data
 from spkrec.io.pretrained import PUBLISHED, SPEECH_DETECTOR, find_model, read_model
 from spkrec.io.specifiers import Specifier

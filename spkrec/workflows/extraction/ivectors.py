@@ -12,8 +12,8 @@ from spkrec.arrays import Array, spans
 from spkrec.data.ids import fingerprint
 from spkrec.data.lineage import common_lineage
 from spkrec.errors import errors_about, size_that_fits
-from spkrec.frontend.extraction import SampleRate
 from spkrec.frontend.settings import FrontEnd
+from spkrec.frontend.streams import SampleRate
 from spkrec.ivector.model import Ubm
 from spkrec.logs import progress
 from spkrec.resources import read_ahead, require_memory

@@ -1,0 +1,75 @@
+"""From samples to the energy in each mel band, as Kaldi computes it. Every front end goes through here."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.fft import rfft
+
+from spkrec.arrays import Array, spans
+
+BLOCK_FRAMES = 256  # so many frames and their spectra stay in the processor's cache
+GROUP_BANDS = 8  # the processor multiplies eight numbers at once
+
+
+def fft_size(frame_length: int) -> int:
+    """The least power of two that holds a frame."""
+    return 1 << (frame_length - 1).bit_length()
+
+
+def frames_of(samples: Array, length: int, shift: int) -> Array:
+    """A view of shape (frames, length). Only frames that fit are in it."""
+    return sliding_window_view(samples, length)[::shift]
+
+
+class _FilterGroup(NamedTuple):
+    """Neighbouring filters. They are zero over most of the spectrum, and leaving that out saves most of the work."""
+
+    bands: slice
+    columns: slice  # of a spectrum that has a column for each real part and each imaginary part
+    weights: Array  # (columns, bands)
+
+    @classmethod
+    def of(cls, filters: Array, bands: slice) -> "_FilterGroup":
+        weights = np.repeat(filters[bands].T, 2, axis=0).astype(np.float32)
+        used = np.flatnonzero(weights.any(axis=1))
+        columns = slice(used.min(initial=len(weights)), used.max(initial=0) + 1)
+        return cls(bands, columns, weights[columns])
+
+
+class MelSpectrum:
+    """Each frame loses its mean, and is pre-emphasised, windowed and transformed. The filters then sum its power."""
+
+    def __init__(self, window: Array, shift: int, preemphasis: float, filters: Array) -> None:
+        """`window` has a frame's length, and `filters` has the shape (bands, FFT size / 2 + 1)."""
+        self.length = len(window)
+        self.shift = shift
+        self._preemphasis = np.float32(preemphasis)
+        self._window = np.pad(window, (0, fft_size(self.length) - self.length)).astype(np.float32)
+        self._averager = np.full(self.length, 1 / self.length, np.float32)
+        self._num_bands = len(filters)
+        self._filter_groups = [_FilterGroup.of(filters, bands) for bands in spans(len(filters), GROUP_BANDS)]
+
+    def __call__(self, samples: Array) -> Array:
+        """Samples (N,) in float32 to energies (frames, bands)."""
+        frames = frames_of(samples, self.length, self.shift)
+        means = np.vecdot(frames, self._averager)
+
+        # Frames overlap, so the whole signal is pre-emphasised once. Of a frame's mean, that leaves a small share.
+        emphasised = samples.copy()
+        emphasised[1:] -= self._preemphasis * samples[:-1]
+        emphasised_frames = frames_of(emphasised, self.length, self.shift)
+        share = 1 - self._preemphasis
+
+        energies = np.empty((len(frames), self._num_bands), np.float32)
+        padded = np.zeros((min(len(frames), BLOCK_FRAMES), len(self._window)), np.float32)
+        for rows in spans(len(frames), BLOCK_FRAMES):
+            block = padded[: rows.stop - rows.start]
+            np.subtract(emphasised_frames[rows], share * means[rows, None], out=block[:, : self.length])
+            block[:, 0] = share * (frames[rows, 0] - means[rows])  # a frame does not see the sample before it
+            block *= self._window
+            parts = rfft(block).view(np.float32)
+            np.square(parts, out=parts)
+            for group in self._filter_groups:
+                np.matmul(parts[:, group.columns], group.weights, out=energies[rows, group.bands])
+        return energies
