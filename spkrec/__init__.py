@@ -17,7 +17,8 @@ ensure_home()
 
 _HOMES = {
     "workflows.decisions.building": ["build_system"],
-    "system.system": ["System", "Decision"],
+    "system.system": ["System"],
+    "system.decision": ["Decision"],
     "system.gallery": ["Gallery"],
     "workflows.datasets.labelling": ["cluster", "audit_labels"],
     "workflows.extraction.embeddings": ["extract_embeddings"],
@@ -37,8 +38,8 @@ if TYPE_CHECKING:
     from spkrec.data.vectors import Vectors as Vectors
     from spkrec.errors import SpkrecError as SpkrecError
     from spkrec.store.models import Model as Model
+    from spkrec.system.decision import Decision as Decision
     from spkrec.system.gallery import Gallery as Gallery
-    from spkrec.system.system import Decision as Decision
     from spkrec.system.system import System as System
     from spkrec.workflows.backends.scoring import save_scores as save_scores
     from spkrec.workflows.backends.scoring import score as score

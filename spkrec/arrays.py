@@ -87,3 +87,9 @@ def aligned(*shape: int) -> Array:
     size = math.prod(shape)
     room = np.empty(size + 16, np.float32)
     return room[-room.ctypes.data % 64 // 4 :][:size].reshape(shape)
+
+
+def runs(flags: Array) -> Array:
+    """The start and the stop of each run of True, (runs, 2)."""
+    changes = np.diff(flags, prepend=False, append=False)
+    return np.flatnonzero(changes).reshape(-1, 2)

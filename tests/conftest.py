@@ -9,6 +9,8 @@ os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PAT
 import pytest
 
 pytest.register_assert_rewrite("support")
+import onnx  # noqa: E402
+import stand_ins  # noqa: E402
 from support import Domain, Voices, needs, ok, write_recordings, write_set  # noqa: E402
 
 
@@ -88,3 +90,17 @@ def simulated_system():
     from spkrec import build_system
 
     return build_system(*Voices().draw(120, 10))
+
+
+@pytest.fixture(scope="session")
+def _stand_in_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    onnx.save(stand_ins.speaker_network(), folder / "campplus.onnx")
+    onnx.save(stand_ins.speech_detector(), folder / "silero-vad.onnx")
+    return folder
+
+
+@pytest.fixture
+def stand_in_models(_stand_in_folder, monkeypatch):
+    """The names of the pretrained models lead to tiny stand-ins."""
+    monkeypatch.setenv("SPKREC_MODELS", str(_stand_in_folder))

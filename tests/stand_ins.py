@@ -33,3 +33,29 @@ def speaker_network(seed=0, dim=32):
     ]
     weights = {name: values.astype(np.float32) for name, values in weights.items()}
     return model(nodes, {"x": ("N", "T", 80)}, {"embedding": ("N", dim)}, weights, framework="3d-speaker")
+
+
+def speech_detector():
+    """It has Silero's inputs and outputs. To it, speech is what changes fast, and a hum is not."""
+    weights = {
+        "differences": np.diff(np.eye(576), axis=1).astype(np.float32),
+        "floor": np.float32(1e-12),
+        "least": np.float32(np.log(1e-4)),
+    }
+    nodes = [
+        helper.make_node("MatMul", ["input", "differences"], ["changes"]),
+        helper.make_node("Mul", ["changes", "changes"], ["squares"]),
+        helper.make_node("ReduceMean", ["squares"], ["power"], axes=[1], keepdims=1),
+        helper.make_node("Add", ["power", "floor"], ["positive"]),
+        helper.make_node("Log", ["positive"], ["level"]),
+        helper.make_node("Sub", ["level", "least"], ["excess"]),
+        helper.make_node("Sigmoid", ["excess"], ["output"]),
+        helper.make_node("Identity", ["state"], ["stateN"]),
+    ]
+    inputs = {"input": ("N", 576), "state": (2, "N", 128), "sr": ()}
+    return model(nodes, inputs, {"output": ("N", 1), "stateN": (2, "N", 128)}, weights)
+
+
+def hum(seconds, rate=16000):
+    """Loud, but not speech to the stand-in detector."""
+    return 0.1 * np.sin(2 * np.pi * 50 * np.arange(int(seconds * rate)) / rate)

@@ -130,9 +130,10 @@ def test_a_gallery_knows_its_network_by_its_vectors():
         ok(f"build-system --no-vad --extractor {name}.onnx audio {name}.h5")
     first, second, query = (Path(f"audio/speaker 0/take {take}.wav") for take in range(3))
     ok("enroll first.h5 Anna", first, second, "gallery.h5")
-    ok("verify same.h5 gallery.h5 Anna", query)
+    expected = json.loads(ok("identify --json first.h5 gallery.h5", query).stdout)[0]["llr"]
     ok("extract-embeddings --no-vad first.onnx", query, "query.h5")
-    ok("verify same.h5 gallery.h5 Anna query.h5")
+    answers = json.loads(ok("identify --json same.h5 gallery.h5", query, "query.h5").stdout)
+    assert [answer["llr"] for answer in answers] == pytest.approx([expected] * 2)
     refused("identify other.h5 gallery.h5", query, naming=["another extractor"])
 
 
@@ -193,7 +194,7 @@ def test_a_second_person_is_seldom_let_in_and_the_right_one_seldom_refused(utter
             return True
         return False
 
-    assert system.calibrated == (utterances > 1)
+    assert system.domain.calibrated == (utterances > 1)
     assert np.mean([refuses(row, row + 1) for row in range(0, 600, 2)]) < 0.08
     assert np.mean([refuses(row, row + 2) for row in range(0, 598, 2)]) > 0.92
 
@@ -213,3 +214,15 @@ def test_channel_minus_one_demands_mono(audio_files):
         for channel in (-1, -2, None):
             with pytest.raises(spkrec.SpkrecError, match="channel"):
                 system.compare((voice(1, 1), 8000), audio, channel=channel)
+
+
+def test_a_person_who_is_forgotten_or_changed_after_a_search_is_so_in_the_next(people, simulated_system):
+    gallery = spkrec.Gallery.load(simulated_system, "gallery.h5")
+    assert gallery.identify("p0-2.npz").name == "Anna"
+    gallery.forget("Anna")
+    assert gallery.identify("p0-2.npz").name is None
+    assert gallery.identify("p1-2.npz").name == "Bo"
+    gallery.enroll("Bo", "p1-3.npz")
+    gallery.enroll("Carl", ["p2-0.npz", "p2-1.npz"])
+    assert gallery.identify("p1-2.npz").llr == pytest.approx(gallery.verify("Bo", "p1-2.npz").llr, abs=1e-3)
+    assert gallery.identify("p2-2.npz").name == "Carl"

@@ -16,8 +16,9 @@ MATHS = {
     "evaluation": set(),
     "backend": {"evaluation"},
     "speakers": {"backend", "evaluation"},
+    "decisions": {"speakers", "backend", "evaluation"},
 }
-ORDER = ["data", "store", "io", "reporting", "system", "workflows", "cli"]
+ORDER = ["data", "store", "io", "reporting", "extraction", "system", "workflows", "cli"]
 MAY_IMPORT = MATHS | {name: {*MATHS, *ORDER[:place]} for place, name in enumerate(ORDER)}
 
 

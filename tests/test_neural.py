@@ -18,11 +18,12 @@ from support import ok, refused, shell, stored, voice, write_recordings
 import spkrec
 from spkrec.arrays import unit_length
 from spkrec.frontend.filter_bank import FilterBank
+from spkrec.frontend.streams import pieces
 from spkrec.io import pretrained
 from spkrec.neural import graphs
-from spkrec.neural.embeddings import FAMILIES
 from spkrec.neural.network import Network
-from spkrec.neural.speech import find_speech, pieces, with_margins
+from spkrec.neural.speaker_network import FAMILIES
+from spkrec.neural.speech import find_speech, with_margins
 
 
 def write_network(path, names=("x", "embedding"), shape=("N", "T", 80), **metadata):

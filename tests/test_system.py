@@ -8,16 +8,14 @@ import numpy as np
 import pytest
 import soundfile
 from scipy.signal import resample_poly
-from sklearn.cluster import AgglomerativeClustering
-from sklearn.metrics import adjusted_rand_score
 from support import Voices, metrics, ok, refused, score_column, write_recordings
 
 import spkrec
 from spkrec.arrays import unit_length
 from spkrec.backend.scoring import Scorer
+from spkrec.backend.validation import Pairs
+from spkrec.decisions.thresholds import Strangers, Thresholds
 from spkrec.evaluation.metrics import Detection
-from spkrec.system import clustering
-from spkrec.system.thresholds import Strangers, Thresholds
 
 
 def detections(system, vectors, speakers):
@@ -59,13 +57,13 @@ def test_the_fast_score_is_the_weighted_sum_of_its_features():
     old = spkrec.train(*voices.draw(50, 5), shrink=0.3)
     fusion = spkrec.build_system(*voices.draw(20, 5), start=old).fusion
     vectors, _ = voices.draw(4, 3)
-    first, second = np.indices((12, 12)).reshape(2, -1)
-    features = fusion.describe.features(fusion.describe(vectors.values, vectors.durations), first, second)
-    expected = (features @ fusion.weights[:-1] + fusion.weights[-1]).reshape(12, 12)
+    pairs = Pairs(*np.indices((12, 12)).reshape(2, -1))
+    terms = fusion.describer.terms(fusion.describer.sides(vectors.values, vectors.durations), pairs)
+    expected = fusion.weights.scores(terms.as_array()).reshape(12, 12)
     found = fusion.table(fusion.enrol(vectors.values, vectors.durations), vectors.values, vectors.durations).matrix()
     np.testing.assert_allclose([found, found.T], [expected] * 2, atol=1e-8)
-    plda = Scorer(fusion.describe.old_model).table(vectors.values, vectors.values).matrix().ravel()
-    assert np.ptp(features[:, 4] - plda) < 1e-6 and fusion.weights[4] > 0
+    plda = Scorer(fusion.describer.old_model).table(vectors.values, vectors.values).matrix().ravel()
+    assert np.ptp(terms.similarities.old - plda) < 1e-6 and fusion.weights.terms.similarities.old > 0
 
 
 def test_dimensions_of_very_different_scales_weaken_the_cosine_prior():
@@ -117,7 +115,7 @@ def test_the_command(vector_files):
     assert "plain cosine" in " ".join(printed.split()) and "<b>x" not in Path("page.html").read_text()
     ok("build-system --num-threads 3 --start plda.h5 --utt2spk labels ind.npz again.h5")
     np.testing.assert_allclose(
-        *(spkrec.System.load(name).fusion.weights for name in ("system.h5", "again.h5")), atol=1e-4
+        *(spkrec.System.load(name).fusion.weights.as_array() for name in ("system.h5", "again.h5")), atol=1e-4
     )
     ok("score system.h5 eval.npz eval.npz trials out")
     unadapted, ours = metrics("trials scores out")
@@ -144,26 +142,8 @@ def test_an_i_vector_system_takes_audio_and_refuses_other_vectors(audio_files):
 def test_thresholds_match_a_known_tail_and_are_cautious_beyond_it():
     scores = np.random.default_rng(0).normal(size=300_000)
     thresholds = Thresholds.fit([Strangers(1, scores, np.full(len(scores), np.nan))], 1000, 0)
-    at = lambda rate: thresholds.at(rate, np.array([3]), np.array([np.nan]))[0]  # noqa: E731
-    assert at(0.01) == pytest.approx(2.326, abs=0.03) and 4.753 < at(1e-6) < 6
-
-
-def test_linkage_in_rounds_matches_scikit_learn():
-    points = unit_length(Voices().draw(30, 10)[0].values)
-    expected = AgglomerativeClustering(None, metric="cosine", linkage="average", distance_threshold=0.6).fit_predict(
-        points
-    )
-    assert adjusted_rand_score(expected, clustering.average_linkage(points, 0.4)) == 1
-
-
-@pytest.mark.parametrize("most", [5000, 400])
-def test_clusters_are_the_speakers(most, monkeypatch):
-    monkeypatch.setattr(clustering, "MAX_VECTORS", most)
-    vectors, speakers = Voices(noise=0.4).draw(50, 16)
-    spkrec.save_vectors("v.npz", vectors)
-    ok("cluster v.npz utt2spk")
-    found = dict(map(str.split, Path("utt2spk").read_text().splitlines()))
-    assert adjusted_rand_score(speakers, [found[name] for name in vectors.ids]) > 0.9
+    assert thresholds.at(0.01, 3, np.nan) == pytest.approx(2.326, abs=0.03)
+    assert 4.753 < thresholds.at(1e-6, 3, np.nan) < 6
 
 
 def test_the_audit_finds_each_kind_of_wrong_label():

@@ -18,6 +18,7 @@ from spkrec.backend.scoring import Scorer
 from spkrec.backend.speakers import UNLABELLED, Labelled
 from spkrec.backend.training import Design
 from spkrec.evaluation.metrics import Detection
+from spkrec.speakers.guessing import clustered_by_model
 
 
 def eer(model, data):
@@ -147,8 +148,7 @@ def test_the_matrix_maximum(rank):
 def test_clustering_finds_well_separated_speakers():
     domain = Domain(30, 0, spread=4)
     model, data = tuning.train(domain.labelled(200, 5), Design(), 0)[0], domain.labelled(25, 8)
-    found = unsupervised.cluster(model, data.vectors).speakers
-    # The stopping rule splits no speaker here, but joins a few who are alike.
+    found = clustered_by_model(model, data.vectors).speakers
     assert (
         completeness_score(data.speakers, found) == pytest.approx(1) and homogeneity_score(data.speakers, found) > 0.85
     )

@@ -21,6 +21,7 @@ class Method:
     needs_labels: bool
     settings: tuple[str, ...] = ALPHAS
     needs_full_rank: bool = False
+    guesses_labels: bool = False  # its caller clusters the vectors, and it then works as a method with labels
 
     @property
     def function(self) -> Callable[..., Any]:
@@ -36,7 +37,7 @@ METHODS = {
     "recenter": Method("unsupervised.keep_covariances", False, ()),
     "kaldi": Method("unsupervised.kaldi", False, ("within_covar_scale", "between_covar_scale")),
     "coral-plus": Method("unsupervised.coral_plus", False),
-    "cluster": Method("unsupervised.cluster", False),
+    "cluster": Method("adaptation.interpolate", False, guesses_labels=True),
 }
 WITH_LABELS = tuple(name for name, method in METHODS.items() if method.needs_labels)
 WITHOUT_LABELS = tuple(name for name in METHODS if name not in WITH_LABELS)

@@ -10,9 +10,10 @@ from spkrec.backend import adaptation
 from spkrec.backend.adaptation import Alpha, Task
 from spkrec.backend.methods import find_method
 from spkrec.backend.model import Backend
+from spkrec.backend.search import Choice, Search, Setting
 from spkrec.backend.speakers import Labelled, SpeakerStats, speaker_stats
 from spkrec.backend.training import Design, Trainer, require_speakers
-from spkrec.backend.validation import MIN_SPEAKERS, Choice, Fold, Search, Setting, make_folds
+from spkrec.backend.validation import MIN_SPEAKERS, Fold, make_folds
 from spkrec.errors import require_between
 from spkrec.logs import QuietableLog, quietly
 from spkrec.resources import parallel_map
@@ -111,9 +112,7 @@ def adapt(
         "across_shrink": model.across_shrink if shrink is None else shrink,
         "within_shrink": model.within_shrink if shrink is None else shrink,
     }
-    if method == "cluster":
-        data, method = declared.function(model, data.vectors, seed), "interpolate"
-    elif not declared.needs_labels:
+    if not (declared.needs_labels or declared.guesses_labels):
         return _shrunk(declared.function(model, data.vectors, **given), start), Choice(start)
 
     require_speakers(data)

@@ -6,14 +6,7 @@ import numpy as np
 
 from spkrec.arrays import Array, diagonalise, matrix_power, symmetric
 from spkrec.backend.model import Backend
-from spkrec.backend.scoring import Scorer
-from spkrec.backend.speakers import Labelled, mean_and_cov
-from spkrec.errors import SpkrecError
-from spkrec.logs import QuietableLog
-
-log = QuietableLog(__name__)
-
-MAX_CLUSTERED = 10_000  # clustering holds a score for every pair
+from spkrec.backend.speakers import mean_and_cov
 
 
 def excess(matrix: Array, reference: Array) -> Array:
@@ -61,32 +54,3 @@ def _grown(model: Backend, more_across: Array, more_within: Array) -> Backend:
     return replace(
         model, across_cov=model.across_cov + more_across, within_cov=model.within_cov + more_within, rank=rank
     )
-
-
-def cluster(model: Backend, vectors: Array, seed: int = 0) -> Labelled:
-    """Guess the speakers by average-linkage clustering of the model's own scores. "interpolate" then adapts to them.
-
-    Merging stops at the score where a two-Gaussian mixture, fitted to all pair scores, puts the log ratio at 0.
-    """
-    from scipy.cluster.hierarchy import fcluster, linkage
-    from sklearn.mixture import GaussianMixture
-
-    if len(vectors) < 10:
-        raise SpkrecError(f"{len(vectors)} vectors are too few to cluster. Give more, or use `method` recenter.")
-    random = np.random.default_rng(seed)
-    if len(vectors) > MAX_CLUSTERED:
-        log.info("clustering a random %d of the %d vectors", MAX_CLUSTERED, len(vectors))
-        vectors = vectors[np.sort(random.choice(len(vectors), MAX_CLUSTERED, replace=False))]
-    scores = Scorer(model).table(vectors, vectors).matrix()[~np.tri(len(vectors), dtype=bool)]
-    sample = random.choice(scores, min(len(scores), 200_000), replace=False)[:, None]
-    # Same-speaker pairs are rare, so one component starts in the upper tail.
-    start = np.quantile(sample, [0.5, 0.995], axis=0)
-    mixture = GaussianMixture(
-        2, covariance_type="tied", weights_init=[0.99, 0.01], means_init=start, precisions_init=[[1 / sample.var()]]
-    ).fit(sample)
-    top = scores.max()
-    labels = fcluster(linkage(top - scores, "average"), top - mixture.means_.mean(), "distance")
-    log.info("found %d clusters in %d vectors", labels.max(), len(vectors))
-    if labels.max() in (1, len(vectors)):
-        raise SpkrecError("clustering found no groups of speakers. Label some speakers, or use `method` recenter.")
-    return Labelled(vectors, labels - 1)

@@ -1,8 +1,10 @@
-"""Cross-validation over held-out speakers, and a cautious search that uses it."""
+"""Holding speakers out of training, and measuring how well a model then tells them apart."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,75 +13,131 @@ from spkrec.backend.model import Backend
 from spkrec.backend.scoring import Scorer
 from spkrec.backend.speakers import Labelled
 from spkrec.evaluation.metrics import Detection
-from spkrec.logs import quietly
 
-MIN_SPEAKERS = 6  # with two sessions or more; fewer leave nothing to compare
-NUM_FOLDS = 5
-FOLD_UTTERANCES = 1000  # held-out utterances that are scored against each other
-ENOUGH_SPEAKERS = 400  # held out in all; more would only cost time
-THOROUGH_SPEAKERS = 200  # fewer speakers than this are held out several times, in other company
-SMOOTHING = 0.25  # of the scores' standard deviation
-BETTER_THAN_CHANCE = 3  # standard errors
+MIN_SPEAKERS = 6  # with two sessions or more. Fewer leave nothing to compare.
+FOLD_UTTERANCES = 1000  # they are all scored against each other, which gives half a million trials
+FOLD_SPEAKERS = 200  # so that each of them keeps about five utterances
+NUM_FOLDS = 5  # each fold then trains on four fifths of the speakers, which is nearly as good as all
+ENOUGH_SPEAKERS = 400  # held out in all. More would only cost time.
 
-Setting = dict[str, float]
+# When speakers are few, they are split in several ways, so that most pairs of them meet in some fold.
+FEW_SPEAKERS = 20
+FEW_SPEAKERS_REPEATS = 3
+THOROUGH_SPEAKERS = 200  # a thorough splitting holds out about this many, counting repeats
+MOST_REPEATS = 8  # after these, nearly every pair has met
+
+SMOOTHING = 0.25  # of the scores' standard deviation: the width of the soft step that counts an error
+BETTER_THAN_CHANCE = 3  # standard errors. Random labels pass this about once in a thousand.
+CHANCE = 0.5  # the equal error rate of guessing
+LEAST_SPREAD = 1e-12  # scores that are all equal must not be divided by zero
+
+
+class Splitting(NamedTuple):
+    """How to divide speakers into folds."""
+
+    num_folds: int
+    repeats: int  # each time with the speakers in another order
+    enough_speakers: float = ENOUGH_SPEAKERS  # no more folds are made once these have been held out
+
+    @classmethod
+    def quick(cls, num_speakers: int) -> "Splitting":
+        """For a search that trains many models. A fold has three speakers or more."""
+        repeats = FEW_SPEAKERS_REPEATS if num_speakers < FEW_SPEAKERS else 1
+        return cls(min(NUM_FOLDS, num_speakers // 3), repeats)
+
+    @classmethod
+    def thorough(cls, num_speakers: int) -> "Splitting":
+        """Smaller folds, in more ways. It costs more, and is less noisy."""
+        repeats = min(max(THOROUGH_SPEAKERS // num_speakers, 1), MOST_REPEATS)
+        return cls(min(NUM_FOLDS, num_speakers // 2), repeats)
+
+    @classmethod
+    def halves(cls) -> "Splitting":
+        """For measuring rare false alarms: in large folds, many more pairs of speakers meet."""
+        return cls(num_folds=2, repeats=FEW_SPEAKERS_REPEATS, enough_speakers=math.inf)
+
+
+class Pairs(NamedTuple):
+    """Trial k compares `first[k]` with `second[k]`."""
+
+    first: Array
+    second: Array
 
 
 @dataclass(frozen=True)
 class Fold:
     """One way to split the speakers into those to train on and those to hold out."""
 
-    training: Labelled
-    rows: Array  # the held-out utterances
-    speakers: Array  # of those
+    training: Labelled  # all the vectors, but without the labels of the held-out speakers
+    rows: Array  # (H,) the held-out utterances
+    speakers: Array  # (H,) their speakers
 
     @property
     def vectors(self) -> Array:
         return self.training.vectors[self.rows]
 
+    @property
+    def sessions(self) -> Array:
+        return self.training.session_numbers[self.rows]
+
     @cached_property
-    def pairs(self) -> tuple[Array, Array]:
-        """The pairs of held-out utterances from two sessions. Pairs from one session are too easy."""
-        sessions = self.training.session_numbers[self.rows]
-        first, second = np.nonzero(np.triu(sessions[:, None] != sessions))
-        return first, second
+    def pairs(self) -> Pairs:
+        """The pairs of held-out utterances from two sessions, as places in `rows`. Pairs from one are too easy."""
+        sessions = self.sessions
+        are_apart = sessions[:, None] != sessions
+        first, second = np.nonzero(np.triu(are_apart))
+        return Pairs(first, second)
 
     @property
-    def pair_speakers(self) -> Array:
-        return self.speakers[np.array(self.pairs)]
+    def pair_speakers(self) -> Pairs:
+        return Pairs(self.speakers[self.pairs.first], self.speakers[self.pairs.second])
 
     def scores(self, model: Backend, centred: Array) -> Array:
-        """The score of every pair, where `centred` is `model.centred(vectors)`."""
-        return Scorer(model).table_of_centred(centred, np.ones(len(centred), int), centred).matrix()[self.pairs]
+        """The score of every pair, where `centred` (H, d) is `model.centred(vectors)`."""
+        counts = np.ones(len(centred), int)
+        table = Scorer(model).table_of_centred(centred, counts, centred)
+        return table.matrix()[self.pairs]
 
 
-def make_folds(data: Labelled, seed: int, thorough: bool = False) -> list[Fold]:
-    """Split by speaker. Only speakers with two sessions are held out. If there are too few, there are no folds.
+def repeated_speakers(data: Labelled) -> Array:
+    """The numbers of the speakers who have two sessions or more. Only they give trials of one person."""
+    return np.flatnonzero(data.sessions_per_speaker() > 1)
 
-    `thorough` splits a few speakers into smaller folds, in more ways, which costs more and is less noisy.
-    """
-    random = np.random.default_rng(seed)
-    counts = data.sessions_per_speaker()
-    usable, everyone = np.flatnonzero(counts > 1), np.flatnonzero(counts)
-    if len(usable) < MIN_SPEAKERS:
+
+def make_folds(data: Labelled, seed: int) -> list[Fold]:
+    """Quick folds of the speakers who have two sessions. If those are too few, there are none."""
+    candidates = repeated_speakers(data)
+    if len(candidates) < MIN_SPEAKERS:
         return []
-    # A few speakers are split in several ways, so that most pairs of them meet in some fold.
-    num_folds = min(NUM_FOLDS, len(usable) // (2 if thorough else 3))
-    repeats = int(np.clip(THOROUGH_SPEAKERS // len(usable), 1, 8)) if thorough else 3 if len(usable) < 20 else 1
-    groups = [group for _ in range(repeats) for group in np.array_split(random.permutation(usable), num_folds)]
-    groups = [group[: FOLD_UTTERANCES // 5] for group in groups]
-    folds, sessions = [], data.session_numbers
-    for group in groups[: -(-ENOUGH_SPEAKERS // len(groups[0]))]:
-        own_rows = [random.permutation(np.flatnonzero(data.speakers == speaker)) for speaker in group]
-        rows = np.concatenate([_from_many_sessions(own, sessions, FOLD_UTTERANCES // len(group)) for own in own_rows])
-        folds.append(Fold(data.only(np.setdiff1d(everyone, group)), rows, data.speakers[rows]))
+    return hold_out(data, candidates, Splitting.quick(len(candidates)), np.random.default_rng(seed))
+
+
+def hold_out(data: Labelled, candidates: Array, splitting: Splitting, random: np.random.Generator) -> list[Fold]:
+    """Hold out groups of the speakers in `candidates`. All the other speakers are always trained on."""
+    groups: list[Array] = []
+    for _ in range(splitting.repeats):
+        shuffled = random.permutation(candidates)
+        groups += [group[:FOLD_SPEAKERS] for group in np.array_split(shuffled, splitting.num_folds)]
+
+    folds: list[Fold] = []
+    for group in groups:
+        if len(folds) * len(groups[0]) >= splitting.enough_speakers:
+            break
+        most = FOLD_UTTERANCES // len(group)
+        rows = np.concatenate([_some_rows(data, speaker, most, random) for speaker in group])
+        others = np.setdiff1d(data.speaker_numbers, group)
+        folds.append(Fold(data.only(others), rows, data.speakers[rows]))
     return folds
 
 
-def _from_many_sessions(rows: Array, sessions: Array, count: int) -> Array:
-    """At most `count` of `rows`. One of each session comes first."""
+def _some_rows(data: Labelled, speaker: int, most: int, random: np.random.Generator) -> Array:
+    """At most `most` of a speaker's rows, at random. One of each session comes first."""
+    rows = random.permutation(np.flatnonzero(data.speakers == speaker))
+    _, first_places = np.unique(data.session_numbers[rows], return_index=True)
     is_repeat = np.ones(len(rows), bool)
-    is_repeat[np.unique(sessions[rows], return_index=True)[1]] = False
-    return rows[np.argsort(is_repeat, kind="stable")][:count]
+    is_repeat[first_places] = False
+    order = np.argsort(is_repeat, kind="stable")
+    return rows[order[:most]]
 
 
 @dataclass(frozen=True)
@@ -88,107 +146,64 @@ class HeldOutResult:
 
     eer: float
     loss: float  # the EER with its step smoothed, which still ranks settings when errors are few
-    contributions: Array  # each speaker's contribution to the loss
+    contributions: Array  # (speakers,) each speaker's contribution to the loss
 
     def beats(self, other: "HeldOutResult", standard_errors: float) -> bool:
         """Whether the gain is larger than the chance selection of these speakers could explain."""
-        difference = other.contributions - self.contributions
-        return bool(other.loss - self.loss > standard_errors * difference.std(ddof=1) / np.sqrt(len(difference)))
+        differences = other.contributions - self.contributions
+        standard_error = differences.std(ddof=1) / np.sqrt(len(differences))
+        return bool(other.loss - self.loss > standard_errors * standard_error)
 
     @property
     def beats_chance(self) -> bool:
-        return self.beats(HeldOutResult(0.5, 0.5, 0 * self.contributions), BETTER_THAN_CHANCE)
+        guessing = HeldOutResult(CHANCE, CHANCE, np.zeros_like(self.contributions))
+        return self.beats(guessing, BETTER_THAN_CHANCE)
 
 
 class FoldEvaluator:
     """Turns the scores of all folds' pairs into one result."""
 
     def __init__(self, folds: Sequence[Fold]) -> None:
-        _, numbers = np.unique(np.hstack([fold.pair_speakers for fold in folds]), return_inverse=True)
-        first, second = numbers.reshape(2, -1)
-        self.is_target = first == second
-        self.num_speakers = int(numbers.max()) + 1
-        self.sides = first[self.is_target], first[~self.is_target], second[~self.is_target]
-        self.target_counts, *others = (np.bincount(side, minlength=self.num_speakers) for side in self.sides)
-        self.nontarget_counts = sum(others)
+        first = np.concatenate([fold.pair_speakers.first for fold in folds])
+        second = np.concatenate([fold.pair_speakers.second for fold in folds])
+        present = np.union1d(first, second)
+        self.num_speakers = len(present)
+        self._is_target = first == second
+
+        # From here on, the held-out speakers are numbered from 0.
+        first = np.searchsorted(present, first)
+        second = np.searchsorted(present, second)
+        self._target_speakers = first[self._is_target]
+        self._nontarget_speakers = Pairs(first[~self._is_target], second[~self._is_target])
+        self._target_counts = self._target_sums(None)
+        self._nontarget_counts = self._nontarget_sums(None)
 
     def __call__(self, fold_scores: Sequence[Array]) -> HeldOutResult:
+        """`fold_scores` has an array for each fold, with a score for each of its pairs."""
         scores = np.concatenate(fold_scores)
-        detection = Detection(scores, self.is_target)
-        targets, nontargets = scores[self.is_target], scores[~self.is_target]
-        spreads = targets.std() + 1e-12, nontargets.std() + 1e-12
+        detection = Detection(scores, self._is_target)
         threshold = detection.eer_threshold
-        misses = (1 - np.tanh((targets - threshold) / (2 * SMOOTHING * spreads[0]))) / 2
-        false_alarms = (1 + np.tanh((nontargets - threshold) / (2 * SMOOTHING * spreads[1]))) / 2
-        miss = np.bincount(self.sides[0], misses) / self.target_counts
-        false_alarm = (
-            sum(np.bincount(s, false_alarms, self.num_speakers) for s in self.sides[1:]) / self.nontarget_counts
-        )
+        misses = 1 - _softly_above(scores[self._is_target], threshold)
+        false_alarms = _softly_above(scores[~self._is_target], threshold)
+
+        miss_rates = self._target_sums(misses) / self._target_counts
+        false_alarm_rates = self._nontarget_sums(false_alarms) / self._nontarget_counts
+        loss = float(np.mean(miss_rates + false_alarm_rates) / 2)
         # A speaker can stand on either side of a non-target pair, and so contributes twice as much there.
-        return HeldOutResult(detection.eer, float(np.mean(miss + false_alarm) / 2), miss / 2 + false_alarm)
+        contributions = miss_rates / 2 + false_alarm_rates
+        return HeldOutResult(detection.eer, loss, contributions)
+
+    def _target_sums(self, values: Array | None) -> Array:
+        """For each speaker, the sum of `values` over that speaker's target trials. None counts them."""
+        return np.bincount(self._target_speakers, values, self.num_speakers)
+
+    def _nontarget_sums(self, values: Array | None) -> Array:
+        as_first = np.bincount(self._nontarget_speakers.first, values, self.num_speakers)
+        as_second = np.bincount(self._nontarget_speakers.second, values, self.num_speakers)
+        return as_first + as_second
 
 
-@dataclass(frozen=True)
-class Choice:
-    """The outcome of a search, with every setting that it tried, the start first."""
-
-    setting: Setting
-    tried: tuple[tuple[Setting, float], ...] = ()  # with the held-out EER
-    held_out_speakers: int = 0
-
-    @property
-    def held_out_eer(self) -> float:
-        return next(eer for setting, eer in self.tried if setting == self.setting)
-
-
-class Search:
-    """Looks for the setting with the least held-out error. `scores` gives a setting's scores in each fold.
-
-    A change must win by a margin in standard errors. The margin is wider when speakers are few, because the standard
-    error is then uncertain too.
-    """
-
-    def __init__(self, scores: Callable[[Setting], Sequence[Array]], folds: Sequence[Fold]) -> None:
-        self._scores, self._evaluator = scores, FoldEvaluator(folds)
-        self._results: dict[tuple[tuple[str, float], ...], HeldOutResult] = {}
-        self.margin = 1 + 10 / self._evaluator.num_speakers
-
-    def result(self, setting: Setting) -> HeldOutResult:
-        key = tuple(setting.items())
-        if key not in self._results:
-            with quietly():
-                self._results[key] = self._evaluator(self._scores(setting))
-        return self._results[key]
-
-    def improve(self, current: Setting, axes: Mapping[tuple[str, ...], Sequence[float]]) -> Setting:
-        """Move along one axis at a time. An axis gives the same value to each of its names.
-
-        Alpha needs only half the margin: it is a single change, and the one that the user asked for.
-        """
-        self.result(current)
-        for _ in range(3):
-            before = current
-            for names, values in axes.items():
-                line = [current | dict.fromkeys(names, value) for value in values]
-                best = self._descend(line, int(np.abs(np.array(values) - current[names[0]]).argmin()))
-                current = self.better(current, best, 0.5 if "alpha" in names[0] else 1)
-            if current == before:
-                break
-        return current
-
-    def better(self, current: Setting, rival: Setting, margins: float) -> Setting:
-        return rival if self.result(rival).beats(self.result(current), margins * self.margin) else current
-
-    def conclude(self, chosen: Setting) -> Choice:
-        self.result(chosen)
-        tried = tuple((dict(key), result.eer) for key, result in self._results.items())
-        return Choice(chosen, tried, self._evaluator.num_speakers)
-
-    def _descend(self, line: Sequence[Setting], place: int) -> Setting:
-        """Walk downhill along a line of settings. The error is smooth, so most of them need not be tried."""
-        while True:
-            nearby = [place, *(other for other in (place - 1, place + 1) if 0 <= other < len(line))]
-            best = min(nearby, key=lambda other: self.result(line[other]).loss)
-            if best == place:
-                return line[place]
-            place = best
+def _softly_above(scores: Array, threshold: float) -> Array:
+    """Near 1 for a score far above the threshold, and near 0 for one far below it."""
+    width = SMOOTHING * (scores.std() + LEAST_SPREAD)
+    return (1 + np.tanh((scores - threshold) / (2 * width))) / 2

@@ -132,6 +132,8 @@ def augment_data_command(**settings: Any) -> None:
 
 
 @click.command("cluster", cls=Command, example="spkrec cluster vectors.h5 guessed.utt2spk")
+@click.option("--min-speakers", type=options.COUNT, default=1, help="There are at least so many speakers.")
+@click.option("--max-speakers", type=options.COUNT, help="There are at most so many speakers.")
 @options.system
 @options.seed
 @options.force

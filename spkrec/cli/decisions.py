@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -48,8 +49,10 @@ def build_system_command(output: Path, report: Path | None, force: bool, **setti
     folders inside it are sessions. SYSTEM is one file. Only you can read it, because it can tell whom it was built on.
     """
     from spkrec.workflows.decisions.building import build
+    from spkrec.workflows.decisions.material import Extraction
 
-    outcome = build(**settings)
+    extraction = Extraction(**{field.name: settings.pop(field.name) for field in fields(Extraction)})
+    outcome = build(extraction=extraction, **settings)
     outcome.save(output, report, force)
     click.echo("\n\n".join(click.wrap_text(paragraph, 110) for paragraph in outcome.text))
 

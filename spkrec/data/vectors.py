@@ -83,6 +83,11 @@ class Vectors:
         return self.values.shape[1]
 
     @property
+    def seconds(self) -> Array:
+        """The durations, or NaN for each vector if they are not known."""
+        return np.full(len(self), np.nan) if self.durations is None else self.durations
+
+    @property
     def scale(self) -> list[float] | None:
         """A typical vector's length, and its distance from the mean. A model keeps these to know its own kind."""
         if len(self) < SCALE_VECTORS:

@@ -1,7 +1,6 @@
 """From cepstra to the features that the models see: deltas, normalisation, then voiced frames only."""
 
-from collections.abc import Iterable, Iterator
-from typing import Protocol
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -13,8 +12,8 @@ from spkrec.frontend.streams import Stream
 LEAST_VARIANCE = 1e-10  # as in Kaldi
 
 
-class Detector(Protocol):
-    def speech(self, utterances: Iterable[Stream], rate: int) -> Iterable[Iterable[tuple[Array, float]]]: ...
+# Given utterances and their rate, it cuts out what is not speech.
+Detector = Callable[[Iterable[Stream], int], Iterable[Stream]]
 
 
 class FeatureMaker:
@@ -25,7 +24,7 @@ class FeatureMaker:
 
     def __call__(self, utterances: Iterable[Stream]) -> Iterator[Array | str]:
         if self.detector:
-            utterances = ((kept for kept, _ in parts) for parts in self.detector.speech(utterances, self.settings.rate))
+            utterances = self.detector(utterances, self.settings.rate)
         for stream in utterances:
             cepstra, log_energy = self._mfcc(stream)
             if not len(cepstra):

@@ -1,17 +1,14 @@
-"""What i-vectors and neural embeddings have in common: both turn samples into a vector and its seconds of speech."""
+"""Audio as front ends take it: a stream of blocks, at a rate that suits them."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
+
+import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.errors import SpkrecError
 
 Stream = Iterable[Array]  # one utterance, as blocks of float32 samples with full scale 1
-
-
-class Embedding(NamedTuple):
-    vector: Array
-    seconds: float
 
 
 class SampleRate(NamedTuple):
@@ -34,14 +31,12 @@ class SampleRate(NamedTuple):
             )
 
 
-class Extractor(Protocol):
-    @property
-    def rate(self) -> SampleRate: ...
-    @property
-    def dim(self) -> int: ...
-
-    def embed(self, utterances: Iterable[Stream]) -> Iterator[Embedding | str]:
-        """For each utterance in turn, its embedding or the reason why it has none.
-
-        Each stream is read to its end before the next one is asked for. Several threads may call this at once.
-        """
+def pieces(stream: Stream, size: int) -> Iterator[Array]:
+    """Pieces of `size` samples. The last one takes up to half as much again, so that it is never tiny."""
+    held = np.empty(0, np.float32)
+    for block in stream:
+        held = np.concatenate([held, block]) if len(held) else block
+        while len(held) > 1.5 * size:
+            yield held[:size]
+            held = held[size:]
+    yield held

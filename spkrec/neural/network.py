@@ -4,6 +4,8 @@ import hashlib
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from spkrec.arrays import Array
 from spkrec.errors import SpkrecError
 from spkrec.neural import graphs
@@ -34,6 +36,9 @@ class Network:
     @cached_property
     def sha256(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
+
+    def as_array(self) -> Array:
+        return np.frombuffer(self.content, np.uint8)
 
     def run(self, inputs: dict[str, Array]) -> list[Array]:
         try:

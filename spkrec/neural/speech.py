@@ -1,153 +1,183 @@
-"""Finding speech with Silero's detector.
+"""Finding the speech in a recording.
 
-Two things make the detector's usual use harmful. After some seconds of music, its memory makes it miss the speech that
-follows, so we start it afresh every one and a half seconds. And cutting close to the speech makes a speaker's vector
-worse, so we keep the pauses and the quiet around it, and cut only what is far from speech or is another sound.
+Cutting close to the speech makes a speaker's vector worse. So we keep the pauses and the quiet around it, and cut only
+what is far from speech or is another sound.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from spkrec.arrays import Array
-from spkrec.errors import SpkrecError
+from spkrec.arrays import Array, runs
 from spkrec.frontend.resampling import resampled
-from spkrec.frontend.streams import Stream
+from spkrec.frontend.streams import Stream, pieces
 from spkrec.neural.network import Network
+from spkrec.neural.silero import RATE, WINDOW, require_silero, speech_probabilities
 
-RATE, WINDOW, CONTEXT = 16000, 512, 64  # samples
 WINDOW_SECONDS = WINDOW / RATE
 PIECE_SECONDS = 20  # a long recording is read in pieces, so that memory stays bounded
-BATCH_SECONDS, BATCH_PIECES = 120, 32
+BATCH_SECONDS, BATCH_PIECES = 120, 32  # so much goes through the network together. More is no faster.
 
-# These are in windows.
-LANE, WARM_UP = 48, 8  # the detector starts afresh for each lane, a little before it
-PAUSE = 10  # the longest gap inside a stretch of speech
-MARGIN, LEAST_MARGIN = 31, 3
+# Probabilities of speech.
+POSSIBLE = 0.15  # the weak start and end of a word still reach this
+DOUBTFUL, SURE = 0.5, 0.9  # between these, a window counts partly as sure
 
-POSSIBLE, SURE = 0.15, 0.9  # probabilities of speech
-QUIET_DB = 22  # below the level of the speech
+# The detector must be sure of a stretch for some time. The more other sound there is, the more chances it has to be
+# wrong, and the longer that time is: from a syllable in quiet to a word or two in hold music.
+OTHER_SOUND_SECONDS = (1, 6.5)
+NEEDED_SURE_SECONDS = (0.05, 0.6)
+
+# Numbers of windows.
+PAUSE = 10  # the longest gap inside a stretch of speech, about a third of a second
+MARGIN = 31  # a second of quiet is kept on each side of speech
+LEAST_MARGIN = 3  # these are kept even if they are not quiet
+
+QUIET_DB = 22  # below the level of the speech. Its weakest sounds are louder than that.
+LOUD_PERCENTILE = 95  # of all the windows: the level of whatever is loudest, apart from clicks
+SPEECH_PERCENTILE = 75  # of the windows of speech: the level of its vowels
+SILENT_ENERGY = 1e-8  # stands in for zero under a logarithm
 
 
 class Speech(NamedTuple):
-    samples: Array  # what is kept of one piece
-    seconds: float  # of speech in it
+    """What was found in one piece of a recording."""
+
+    samples: Array  # what is kept: the speech, and the quiet around it
+    seconds: float  # of speech in it, without its pauses
+    times: Array  # (stretches, 2): where each stretch of speech starts and ends, in seconds from the utterance's start
 
 
-def pieces(stream: Stream, size: int) -> Iterator[Array]:
-    """Pieces of `size` samples. The last one takes up to half as much again, so that it is never tiny."""
-    held = np.empty(0, np.float32)
-    for block in stream:
-        held = np.concatenate([held, block]) if len(held) else block
-        while len(held) > 1.5 * size:
-            yield held[:size]
-            held = held[size:]
-    yield held
+class _Piece(NamedTuple):
+    utterance: int  # its number
+    start: float  # in seconds
+    samples: Array
+
+
+def all_as_speech(utterances: Iterable[Stream], rate: int) -> Iterator[Iterator[Speech]]:
+    """It stands in for `SpeechDetector.speech` where nothing is to be cut."""
+
+    def parts(stream: Stream) -> Iterator[Speech]:
+        start = 0.0
+        for block in stream:
+            seconds = len(block) / rate
+            yield Speech(block, seconds, np.array([[start, start + seconds]]))
+            start += seconds
+
+    return map(parts, utterances)
 
 
 class SpeechDetector:
     def __init__(self, network: Network) -> None:
-        if network.inputs.keys() != {"input", "state", "sr"}:
-            raise SpkrecError("this is not Silero's speech detector of version 5 or later. Download that one.")
+        require_silero(network)
         self.network = network
 
     def speech(self, utterances: Iterable[Stream], rate: int) -> Iterator[Iterator[Speech]]:
         """The speech in each utterance, piece by piece. Pieces of many utterances go through the network together."""
+        found = (pair for batch in _batches(utterances, rate) for pair in self._detect(batch, rate))
+        for _, pairs in groupby(found, lambda pair: pair[0].utterance):
+            yield (speech for _, speech in pairs)
 
-        def numbered() -> Iterator[tuple[int, Speech]]:
-            batch: list[tuple[int, Array]] = []
-            for number, stream in enumerate(utterances):
-                for piece in pieces(stream, PIECE_SECONDS * rate):
-                    batch.append((number, piece))
-                    if len(batch) == BATCH_PIECES or sum(len(piece) for _, piece in batch) > BATCH_SECONDS * rate:
-                        yield from self._detect(batch, rate)
-                        batch = []
-            yield from self._detect(batch, rate)
+    def kept_samples(self, utterances: Iterable[Stream], rate: int) -> Iterator[Stream]:
+        """The same utterances, without what is cut."""
+        for parts in self.speech(utterances, rate):
+            yield (part.samples for part in parts)
 
-        for _, group in groupby(numbered(), lambda pair: pair[0]):
-            yield (speech for _, speech in group)
-
-    def _detect(self, batch: list[tuple[int, Array]], rate: int) -> Iterator[tuple[int, Speech]]:
-        signals = [resampled(piece, rate, RATE) for _, piece in batch]
-        for (number, piece), signal, probabilities in zip(batch, signals, self.probabilities(signals), strict=True):
-            windows = np.pad(signal, (0, -len(signal) % WINDOW)).reshape(-1, WINDOW)
-            decibels = 10 * np.log10(np.vecdot(windows, windows) + 1e-8)
+    def _detect(self, batch: Sequence[_Piece], rate: int) -> Iterator[tuple[_Piece, Speech]]:
+        signals = [resampled(piece.samples, rate, RATE) for piece in batch]
+        all_probabilities = speech_probabilities(self.network, signals)
+        for piece, signal, probabilities in zip(batch, signals, all_probabilities, strict=True):
+            decibels = _decibels(signal)
             is_speech = find_speech(probabilities, decibels)
-            is_kept = with_margins(is_speech, decibels)
-            edges = (np.arange(len(is_kept) + 1) * WINDOW * rate // RATE).clip(max=len(piece))
-            kept = piece if is_kept.all() else piece[: edges[-1]][np.repeat(is_kept, np.diff(edges))]
-            yield number, Speech(kept, int(np.sum(is_speech & (probabilities > POSSIBLE))) * WINDOW_SECONDS)
-
-    def probabilities(self, signals: list[Array]) -> list[Array]:
-        """The probability of speech in each window of each signal. No signal's result depends on the others."""
-        counts = [-(-len(signal) // WINDOW) for signal in signals]
-        results = [np.zeros(count, np.float32) for count in counts]
-        lanes = []  # each lane's windows, and where its probabilities go
-        for signal, result in zip(signals, results, strict=True):
-            padded = np.pad(signal, (CONTEXT, WINDOW))
-            windows = sliding_window_view(padded, CONTEXT + WINDOW)[::WINDOW][: len(result)]
-            for start in range(0, max(len(result) - WARM_UP, min(len(result), 1)), LANE):
-                stop = start + WARM_UP + LANE
-                lanes.append((windows[start:stop], result[start + WARM_UP * (start > 0) : stop]))
-        lanes.sort(key=lambda lane: -len(lane[0]))  # so the batch shrinks from its end
-        lengths = np.array([len(windows) for windows, _ in lanes], int)
-        inputs = np.empty((lengths.max(initial=0), len(lanes), CONTEXT + WINDOW), np.float32)
-        for row, (windows, _) in enumerate(lanes):
-            inputs[: len(windows), row] = windows
-        outputs, state = np.empty(inputs.shape[:2], np.float32), np.zeros((2, len(lanes), 128), np.float32)
-        for step, windows in enumerate(inputs):
-            active = np.count_nonzero(lengths > step)
-            output, state = self.network.run(
-                {"input": windows[:active], "state": state[:, :active], "sr": np.array(RATE)}
-            )
-            outputs[step, :active] = output[:, 0]
-        for row, (windows, place) in enumerate(lanes):
-            place[:] = outputs[len(windows) - len(place) : len(windows), row]
-        return results
+            kept = _kept(piece.samples, with_margins(is_speech, decibels), rate)
+            seconds = np.count_nonzero(is_speech & (probabilities > POSSIBLE)) * WINDOW_SECONDS
+            times = (runs(is_speech) * WINDOW_SECONDS).clip(max=len(piece.samples) / rate)
+            yield piece, Speech(kept, seconds, piece.start + times)
 
 
-def _runs(flags: Array) -> list[list[int]]:
-    """The start and stop of each run of True."""
-    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist()
+def _batches(utterances: Iterable[Stream], rate: int) -> Iterator[list[_Piece]]:
+    batch: list[_Piece] = []
+    for number, stream in enumerate(utterances):
+        start = 0.0
+        for samples in pieces(stream, PIECE_SECONDS * rate):
+            batch.append(_Piece(number, start, samples))
+            start += len(samples) / rate
+            batch_seconds = sum(len(piece.samples) for piece in batch) / rate
+            if len(batch) == BATCH_PIECES or batch_seconds > BATCH_SECONDS:
+                yield batch
+                batch = []
+    yield batch
+
+
+def _decibels(signal: Array) -> Array:
+    """The energy of each window, (windows,)."""
+    missing = -len(signal) % WINDOW
+    windows = np.pad(signal, (0, missing)).reshape(-1, WINDOW)
+    return 10 * np.log10(np.vecdot(windows, windows) + SILENT_ENERGY)
+
+
+def _kept(samples: Array, is_kept: Array, rate: int) -> Array:
+    """The samples, at their own `rate`, of the windows that are kept."""
+    if is_kept.all():
+        return samples
+    edges = np.arange(len(is_kept) + 1) * WINDOW * rate // RATE
+    sizes = np.diff(edges.clip(max=len(samples)))
+    return samples[: sizes.sum()][np.repeat(is_kept, sizes)]
 
 
 def find_speech(probabilities: Array, decibels: Array) -> Array:
-    """The stretches that may be speech, and of which the detector is sure for long enough.
+    """Which windows lie in a stretch that may be speech, and of which the detector is sure for long enough.
 
-    The more other sound there is, the more chances the detector has to be wrong, and the longer it must be sure.
+    Both arguments and the result have the shape (windows,).
     """
-    possible = probabilities > POSSIBLE
-    if not possible.any():
-        return possible
-    for start, stop in _runs(~possible):
-        possible[start:stop] = stop - start <= PAUSE and start > 0 and stop < len(possible)
-    other_seconds = WINDOW_SECONDS * np.sum(~possible & (decibels > np.percentile(decibels, 95) - QUIET_DB))
-    needed_seconds = np.interp(other_seconds, [1, 6.5], [0.05, 0.6])
-    sure_seconds = WINDOW_SECONDS * np.interp(probabilities, [0.5, SURE], [0, 1]) ** 2
-    for start, stop in _runs(possible):
-        possible[start:stop] = sure_seconds[start:stop].sum() >= needed_seconds
-    return possible
+    is_possible = _with_pauses(probabilities > POSSIBLE)
+    if not is_possible.any():
+        return is_possible
+    is_loud = decibels > np.percentile(decibels, LOUD_PERCENTILE) - QUIET_DB
+    other_seconds = WINDOW_SECONDS * np.count_nonzero(is_loud & ~is_possible)
+    needed_seconds = np.interp(other_seconds, OTHER_SOUND_SECONDS, NEEDED_SURE_SECONDS)
+    sureness = np.interp(probabilities, [DOUBTFUL, SURE], [0, 1]) ** 2
+
+    is_speech = np.zeros_like(is_possible)
+    for start, stop in runs(is_possible):
+        sure_seconds = WINDOW_SECONDS * sureness[start:stop].sum()
+        is_speech[start:stop] = sure_seconds >= needed_seconds
+    return is_speech
+
+
+def _with_pauses(is_possible: Array) -> Array:
+    """Short gaps between two stretches join them."""
+    joined = is_possible.copy()
+    for start, stop in runs(~is_possible):
+        is_inside = start > 0 and stop < len(joined)
+        if is_inside and stop - start <= PAUSE:
+            joined[start:stop] = True
+    return joined
 
 
 def with_margins(is_speech: Array, decibels: Array) -> Array:
     """Add every short gap, and up to a second of a long one, but stop where the quiet ends and another sound begins."""
-    kept = is_speech.copy()
-    if not kept.any():
-        return kept
-    is_quiet = decibels < np.percentile(decibels[is_speech], 75) - QUIET_DB
-    for start, stop in _runs(~is_speech):
+    is_kept = is_speech.copy()
+    if not is_speech.any():
+        return is_kept
+    is_quiet = decibels < np.percentile(decibels[is_speech], SPEECH_PERCENTILE) - QUIET_DB
+    for start, stop in runs(~is_speech):
         if stop - start <= MARGIN:
-            kept[start:stop] = True
+            is_kept[start:stop] = True
             continue
-        outwards = [np.arange(start, start + MARGIN)] * (start > 0)
-        outwards += [np.arange(stop - 1, stop - 1 - MARGIN, -1)] * (stop < len(kept))
-        for places in outwards:
-            allowed = is_quiet[places]
-            allowed[: max(LEAST_MARGIN, allowed[:PAUSE].argmax())] = (
-                True  # a word's weak end, which the detector missed
-            )
-            kept[places[np.logical_and.accumulate(allowed)]] = True
-    return kept
+        if start > 0:
+            after_speech = is_quiet[start : start + MARGIN]
+            is_kept[start : start + _margin(after_speech)] = True
+        if stop < len(is_speech):
+            before_speech = is_quiet[stop - MARGIN : stop]
+            is_kept[stop - _margin(before_speech[::-1]) : stop] = True
+    return is_kept
+
+
+def _margin(is_quiet: Array) -> int:
+    """How many windows to keep. `is_quiet` runs outwards from the speech."""
+    # Sound that dies away within a pause's length is a word's weak end, which the detector missed.
+    first_quiet = int(is_quiet[:PAUSE].argmax())
+    always_kept = max(LEAST_MARGIN, first_quiet)
+    still_quiet = np.logical_and.accumulate(is_quiet[always_kept:])
+    return always_kept + int(np.count_nonzero(still_quiet))

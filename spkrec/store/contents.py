@@ -52,6 +52,9 @@ class Contents:
         arrays = {name.removeprefix(prefix): values for name, values in self.arrays.items() if name.startswith(prefix)}
         return Contents(settings, arrays)
 
+    def joined(self, other: "Contents") -> "Contents":
+        return Contents({**self.settings, **other.settings}, {**self.arrays, **other.arrays})
+
     def _dataset(self, name: str, shape: str) -> Array:
         if name not in self.arrays:
             raise Damaged(f"'{name}' is missing")

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,25 @@ from spkrec.store.files import note_path
 WAIT_SECONDS = 600
 
 
-class Person(NamedTuple):
-    vectors: Array  # a row for each recording
-    seconds: Array  # of speech in each; NaN if not known
+@dataclass(frozen=True, eq=False, slots=True)
+class Person:
+    """`len(person)` counts the recordings."""
+
+    vectors: Array  # (recordings, D)
+    seconds: Array  # (recordings,) of speech in each; NaN if not known
+
+    @classmethod
+    def without_recordings(cls, dim: int) -> "Person":
+        return cls(np.empty((0, dim), np.float32), np.empty(0))
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def with_recording(self, vector: Array, seconds: float) -> "Person":
+        return Person(np.vstack([self.vectors, vector], dtype=np.float32), np.append(self.seconds, seconds))
+
+    def without(self, row: int) -> "Person":
+        return Person(np.delete(self.vectors, row, axis=0), np.delete(self.seconds, row))
 
 
 @contextmanager

@@ -1,1 +1,1 @@
-"""A finished system: how it scores, how it is built, and its gallery of people."""
+"""A finished system and its gallery: the objects that users hold, and their files."""

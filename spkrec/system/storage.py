@@ -1,96 +1,85 @@
-"""The file of a system. It holds the extractor too, so a colleague needs nothing else."""
+"""The file of a system. It holds the extractor too, so it needs no other file."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, fields
-from pathlib import Path
-from typing import Any
+from dataclasses import asdict
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spkrec.arrays import Array
-from spkrec.data.lineage import Lineage
-from spkrec.frontend.streams import Extractor
-from spkrec.neural.embeddings import NeuralExtractor
-from spkrec.neural.network import Network
-from spkrec.neural.speech import SpeechDetector
-from spkrec.store.archive import Stamp
-from spkrec.store.contents import Contents, save_checked
-from spkrec.store.models import backend_parts, read_backend, read_front_end, read_tvm
-from spkrec.system.fusion import Describer, Fusion
-from spkrec.system.space import Space
-from spkrec.system.thresholds import Thresholds
+from spkrec.decisions.describing import Describer, Limits, RecordingLimits
+from spkrec.decisions.domain import Domain
+from spkrec.decisions.fusion import CountCalibration, Fusion
+from spkrec.decisions.terms import NUM_TERMS, Weights
+from spkrec.decisions.thresholds import Thresholds
+from spkrec.speakers.space import Space
+from spkrec.store.contents import Contents
+from spkrec.store.models import backend_parts, read_backend
 
-STEERING_SETTINGS = {
+SPACE_SHAPES = {"mean": "D", "projection": "D D", "total_cov": "D D", "within_cov": "D D", "across_cov": "D D"}
+THRESHOLD_SHAPES = {"counts": "E", "seconds": "E S", "rates": "Q", "scores": "E S Q", "tail_scales": "E S"}
+DOMAIN_TYPES = {
     "calibrated": bool,
     "median_seconds": float | None,
-    "min_seconds": int | float,
     "vector_scale": list | None,
+    "lowest_sample_rate": int | None,
 }
+OWN_SETTINGS = ("domain", "old_model", "family", "front_end")  # all the other settings are the report
 
 
-def save_system(
-    path: Path,
-    fusion: Fusion,
-    thresholds: Thresholds,
-    extractor: Extractor | None,
-    settings: Mapping[str, Any],
-    lineage: Lineage,
-    force: bool,
-) -> None:
-    arrays = _prefixed("space", vars(fusion.describe.space)) | _prefixed("thresholds", vars(thresholds))
-    arrays |= {
-        "limits": fusion.describe.limits,
-        "fusion_weights": fusion.weights,
-        "count_calibration": fusion.count_calibration,
-    }
-    own: dict[str, Any] = {"old_model": None, "family": None, "front_end": None}
-    if old_model := fusion.describe.old_model:
-        own["old_model"], parameters = backend_parts(old_model)
-        arrays |= _prefixed("old", parameters)
-    detector: object = None
-    if isinstance(extractor, NeuralExtractor):
-        own["family"], detector = extractor.family, extractor.detector
-        arrays["network"] = np.frombuffer(extractor.network.content, np.uint8)
-    elif extractor:
-        from spkrec.ivector.extractor import IvectorExtractor
+class Parts(NamedTuple):
+    """All of a system that its decisions depend on, apart from the extractor."""
 
-        assert isinstance(extractor, IvectorExtractor)
-        own["front_end"], detector = asdict(extractor.features.settings), extractor.features.detector
-        arrays |= extractor.tvm.ubm.arrays | {"loadings": extractor.tvm.loadings}
-    if isinstance(detector, SpeechDetector):
-        arrays["speech_detector"] = np.frombuffer(detector.network.content, np.uint8)
-    lineage = {stage: mark for stage, mark in lineage.items() if stage not in ("backend", "system")}
-    save_checked(path, Stamp("system", {**settings, **own}, lineage), arrays, read_scoring, force)
+    fusion: Fusion
+    thresholds: Thresholds
+    domain: Domain
 
 
-def _prefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
-    return {f"{prefix}_{name}": values for name, values in arrays.items()}
+def stored(parts: Parts) -> Contents:
+    describer = parts.fusion.describer
+    arrays = _prefixed("space_", vars(describer.space)) | _prefixed("thresholds_", vars(parts.thresholds))
+    arrays["limits"] = np.column_stack(describer.limits)
+    arrays["fusion_weights"] = parts.fusion.weights.as_array()
+    arrays["count_calibration"] = np.column_stack(parts.fusion.count_calibration)
+    settings: dict[str, Any] = {"domain": asdict(parts.domain), "old_model": None}
+    if describer.old_model:
+        settings["old_model"], old_arrays = backend_parts(describer.old_model)
+        arrays |= _prefixed("old_", old_arrays)
+    return Contents(settings, arrays)
 
 
-def read_scoring(contents: Contents) -> tuple[Fusion, Thresholds]:
-    for name, kind in STEERING_SETTINGS.items():
-        contents.setting(name, kind)
+def restore(contents: Contents) -> Parts:
+    """The reverse of `stored`."""
+    weights = Weights.of_array(contents.array("fusion_weights", str(NUM_TERMS + 1)))
+    count_calibration = CountCalibration(*contents.array("count_calibration", "K 3").T)
+    fusion = Fusion(_restore_describer(contents), weights, count_calibration)
+    thresholds = Thresholds(**_fields(contents, "thresholds_", THRESHOLD_SHAPES))
+    return Parts(fusion, thresholds, _restore_domain(contents))
+
+
+def findings(contents: Contents) -> dict[str, Any]:
+    return {name: value for name, value in contents.settings.items() if name not in OWN_SETTINGS}
+
+
+def _restore_describer(contents: Contents) -> Describer:
+    space = Space(**_fields(contents, "space_", SPACE_SHAPES))
+    shortness, log_length = contents.array("limits", "3 2").T
+    limits = RecordingLimits(Limits(*shortness), Limits(*log_length))
     old_settings = contents.setting("old_model", dict | None)
     old_model = read_backend(contents.part("old_", old_settings)) if old_settings else None
-    matrices = (contents.array(f"space_{field.name}", "D D") for field in fields(Space)[1:])
-    describe = Describer(
-        Space(contents.array("space_mean", "D"), *matrices), contents.array("limits", "3 2"), old_model
-    )
-    fusion = Fusion(describe, contents.array("fusion_weights", "16"), contents.array("count_calibration", "K 3"))
-    shapes = {"counts": "E", "seconds": "E S", "rates": "Q", "scores": "E S Q", "tail_scales": "E S"}
-    return fusion, Thresholds(**{name: contents.array(f"thresholds_{name}", shape) for name, shape in shapes.items()})
+    return Describer(space, limits, old_model)
 
 
-def read_extractor(contents: Contents) -> Extractor | None:
-    def network(name: str) -> Network:
-        return Network(contents.array(name, f"{name}_bytes").tobytes())
+def _restore_domain(contents: Contents) -> Domain:
+    if "domain" in contents.settings:
+        own = Contents(contents.setting("domain", dict), {})
+    else:  # format 2 kept these facts in the report
+        own = Contents({"lowest_sample_rate": None, **contents.settings}, {})
+    return Domain(**{name: own.setting(name, kind) for name, kind in DOMAIN_TYPES.items()})
 
-    detector = SpeechDetector(network("speech_detector")) if "speech_detector" in contents.arrays else None
-    if family := contents.setting("family", str | None):
-        return NeuralExtractor(network("network"), family, detector)
-    if not (front_end := read_front_end(contents)):
-        return None
-    from spkrec.frontend.features import FeatureMaker
-    from spkrec.ivector.extractor import IvectorExtractor
 
-    return IvectorExtractor(read_tvm(contents), FeatureMaker(front_end, detector))
+def _prefixed(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    return {prefix + name: values for name, values in arrays.items()}
+
+
+def _fields(contents: Contents, prefix: str, shapes: dict[str, str]) -> dict[str, Array]:
+    return {name: contents.array(prefix + name, shape) for name, shape in shapes.items()}

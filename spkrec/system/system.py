@@ -3,8 +3,7 @@
 import logging
 import os
 import threading
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,42 +13,19 @@ from spkrec.arrays import Array
 from spkrec.backend.scoring import ScoreTable
 from spkrec.data.directory import chosen_channel
 from spkrec.data.ids import fingerprint
-from spkrec.data.lineage import SIGNATURE, Lineage, exact_marks, is_same_network, signature
+from spkrec.data.lineage import SIGNATURE, Lineage, exact_marks, of_vectors
 from spkrec.data.vectors import Vectors
+from spkrec.decisions.fusion import Enrolments
 from spkrec.errors import SpkrecError, errors_about
-from spkrec.frontend.streams import Embedding, Extractor
-from spkrec.neural.embeddings import NeuralExtractor
-from spkrec.store.contents import Contents, checking, loading
+from spkrec.extraction.interface import Extractor
+from spkrec.extraction.loading import restore_extractor
+from spkrec.extraction.queries import Audio, Query, audio_query, holds_vectors, vector_queries
+from spkrec.store.archive import Stamp
+from spkrec.store.contents import checking, loading, save_checked
 from spkrec.system import storage
-from spkrec.system.fusion import Enrolments, Fusion
-from spkrec.system.queries import Audio, Query, audio_query, holds_vectors, vector_queries
-from spkrec.system.thresholds import Thresholds
+from spkrec.system.decision import FALSE_ALARM_RATE, Decision, require_rate
 
 log = logging.getLogger(__name__)
-
-FALSE_ALARM_RATE = 0.01
-ENOUGH_SECONDS = 0.6  # of speech, for a decision. A domain of single words needs less.
-
-
-@dataclass(frozen=True)
-class Decision:
-    """The answer to one query. In an `if`, it is true only if it accepts.
-
-    `accept` is True if `llr` reaches `threshold`, and `name` is then the person in the gallery. `llr` is the
-    log-likelihood ratio or, if `calibrated` is False, only a score. If the audio has too little speech, `llr` is None
-    and `reason` says why.
-    """
-
-    audio: str
-    accept: bool = False
-    name: str | None = None
-    llr: float | None = None
-    threshold: float | None = None
-    calibrated: bool = True
-    reason: str | None = None
-
-    def __bool__(self) -> bool:
-        return self.accept
 
 
 class System:
@@ -61,142 +37,138 @@ class System:
 
     def __init__(
         self,
-        fusion: Fusion,
-        thresholds: Thresholds,
-        findings: dict[str, Any],
+        parts: storage.Parts,
         lineage: Lineage,
-        extractor: Extractor | Contents | None = None,
+        get_extractor: Callable[[], Extractor | None] = lambda: None,
+        findings: dict[str, Any] | None = None,
         path: Path | str = "the system",
     ) -> None:
-        self.fusion, self.thresholds, self.findings, self.path = fusion, thresholds, findings, path
-        # It covers only what scores depend on, so it is the same before and after saving.
-        stages = {stage: mark for stage, mark in exact_marks(lineage).items() if stage != "system"}
-        mark = fingerprint(fusion.weights, vars(fusion.describe.space), stages)
+        """`lineage` is that of its vectors. `get_extractor` is called when audio first needs it."""
+        self.parts = parts
+        self.fusion = parts.fusion
+        self.thresholds = parts.thresholds
+        self.domain = parts.domain
+        self.findings = findings or {}
+        self.path = path
+        # The mark covers only what scores depend on, so it is the same before and after saving.
+        mark = fingerprint(self.fusion.weights.as_array(), vars(self.fusion.describer.space), exact_marks(lineage))
         self.lineage = lineage | {"system": mark}
-        self._extractor, self._loading = extractor, threading.Lock()
+        self._get_extractor: Callable[[], Extractor | None] | None = get_extractor
+        self._extractor: Extractor | None = None
+        self._loading = threading.Lock()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "System":
         """Read a file that `save` or build-system wrote. It needs no other file, and no network."""
-        system = cls.for_vectors(Path(path))
+        system = cls.load_lazily(Path(path))
         _ = system.extractor  # now, so that a service learns of any fault at its start
         return system
 
     @classmethod
-    def for_vectors(cls, path: Path) -> "System":
+    def load_lazily(cls, path: Path) -> "System":
+        """As `load`, but the extractor is started only if audio comes. Scoring vectors does without it."""
         with loading(path, "system") as (archive, contents):
-            system = cls(*storage.read_scoring(contents), archive.stamp.settings, archive.stamp.lineage, contents, path)
-        if SIGNATURE not in system.lineage and "network" in contents.arrays:
-            _ = system.extractor  # format 2 holds no signature, and loading the network gives it
+            parts = storage.restore(contents)
+        lineage = of_vectors(archive.stamp.lineage)
+
+        def get_extractor() -> Extractor | None:
+            with checking(path), errors_about(path):
+                return restore_extractor(contents, lineage)
+
+        system = cls(parts, lineage, get_extractor, storage.findings(contents), path)
+        if SIGNATURE not in lineage and "network" in contents.arrays and system.extractor:
+            system.lineage |= system.extractor.lineage  # format 2 holds no signature, but its network gives one
         return system
 
     def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
         """Write a file that only its owner can read. A file that is not a system is replaced only with `force`."""
-        storage.save_system(
-            Path(path), self.fusion, self.thresholds, self.extractor, self.findings, self.lineage, force
-        )
+        contents = storage.stored(self.parts)
+        if self.extractor:
+            contents = contents.joined(self.extractor.stored())
+        stamp = Stamp("system", {**self.findings, **contents.settings}, of_vectors(self.lineage))
+        save_checked(Path(path), stamp, contents.arrays, storage.restore, force)
 
     def compare(
         self, first: Audio, second: Audio, false_alarm_rate: float = FALSE_ALARM_RATE, channel: int | None = None
     ) -> Decision:
         """Is it the same speaker in both? Two different people are accepted at about `false_alarm_rate`."""
         require_rate(false_alarm_rate)
-        one, other = (self.query(audio, channel) for audio in (first, second))
-        if not one.embedding:
-            return Decision(other.name, calibrated=self.calibrated, reason=f"{one.name}: {one.reason}")
+        one = self.query(first, channel)
+        other = self.query(second, channel)
+        if one.embedding is None:
+            return Decision(other.name, calibrated=self.domain.calibrated, reason=f"{one.name}: {one.reason}")
         enrolment = self.fusion.enrol(one.embedding.vector[None], np.array([one.embedding.seconds]))
         return self.decide(enrolment, [None], other, false_alarm_rate)
 
     @property
-    def calibrated(self) -> bool:
-        return self.findings["calibrated"]
-
-    @property
     def dim(self) -> int:
-        return len(self.fusion.describe.space.mean)
+        return len(self.fusion.describer.space.mean)
 
     @property
     def scale(self) -> list[float] | None:
-        return self.findings["vector_scale"]
+        return self.domain.vector_scale
 
     @property
     def extractor(self) -> Extractor | None:
-        """It is loaded when it is first needed, because scoring vectors does without it."""
         with self._loading:
-            if isinstance(self._extractor, Contents):
-                with checking(self.path), errors_about(self.path):
-                    extractor = storage.read_extractor(self._extractor)
-                if isinstance(extractor, NeuralExtractor):
-                    self._require_same_vectors(signature(extractor.family, extractor.probe_vector))
-                self._extractor = extractor
+            if self._get_extractor:
+                self._extractor = self._get_extractor()
+                self._get_extractor = None  # which frees the file's bytes
             return self._extractor
-
-    def _require_same_vectors(self, found: str) -> None:
-        if not is_same_network(self.lineage.setdefault(SIGNATURE, found), found):
-            raise SpkrecError(
-                f"the network in {self.path} gives other vectors here than where the system was built. "
-                "Install another version of the package onnxruntime."
-            )
 
     def table(
         self, enroll: Vectors, test: Vectors, groups: Sequence[Array] | None = None, counts: Array | None = None
     ) -> ScoreTable:
+        """The scores of two sets of vectors, as a model gives them to the command score."""
         if counts is not None:
             raise SpkrecError(f"{self.path} needs each utterance's vector, and not their mean. Use `enroll_map`.")
-        if not self.calibrated:
+        if not self.domain.calibrated:
             log.warning("%s is not calibrated: its scores rank trials, but are not log-likelihood ratios", self.path)
-        for vectors in (enroll, test):
-            if vectors.durations is None and self.findings["median_seconds"]:
-                log.warning("%s has no durations, so its speech is taken to be as long as usual", vectors.path)
-                break
-        return self.fusion.table(
-            self.fusion.enrol(enroll.values, enroll.durations, groups), test.values, test.durations
-        )
+        without_durations = next((vectors for vectors in (enroll, test) if vectors.durations is None), None)
+        if without_durations and self.domain.median_seconds:
+            log.warning("%s has no durations, so its speech is taken to be as long as usual", without_durations.path)
+        enrolments = self.fusion.enrol(enroll.values, enroll.seconds, groups)
+        return self.fusion.table(enrolments, test.values, test.seconds)
 
-    def queries(self, audio: Audio, channel: int | None = None) -> list[Query]:
+    def queries(self, audio: Audio | Query, channel: int | None = None) -> list[Query]:
         """One for a recording, or one for each vector of a set."""
         channel = chosen_channel(channel)
+        if isinstance(audio, Query):
+            return [audio]
         if holds_vectors(audio):
             found = vector_queries(audio, self)
-        elif extractor := self.extractor:
-            found = [audio_query(audio, extractor, channel, self.findings.get("lowest_sample_rate"))]
+        elif self.extractor:
+            found = [audio_query(audio, self.extractor, channel, self.domain.lowest_sample_rate)]
         else:
             raise SpkrecError(
                 f"{self.path} was built on vectors, so it takes vectors and not audio. "
                 "Give a file of vectors, or build it again with --extractor."
             )
-        least = self.findings["min_seconds"] or ENOUGH_SECONDS  # format 2 stored 0 if no duration was known
-        return [
-            Query(name, None, f"too little speech ({embedding.seconds:.2f} s, and {least:.2f} s are needed)")
-            if embedding and embedding.seconds < least
-            else Query(name, embedding, reason)
-            for name, embedding, reason in found
-        ]
+        return [self._if_long_enough(query) for query in found]
 
     def query(self, audio: Audio | Query, channel: int | None = None) -> Query:
-        found = [audio] if isinstance(audio, Query) else self.queries(audio, channel)
+        found = self.queries(audio, channel)
         if len(found) != 1:
             raise SpkrecError(f"{getattr(audio, 'path', audio)} holds {len(found)} vectors. Give one at a time.")
-        return found[0]
-
-    def scores(self, enrolments: Enrolments, embedding: Embedding) -> Array:
-        return self.fusion.table(enrolments, embedding.vector[None], np.array([embedding.seconds])).matrix()[:, 0]
+        return found.pop()
 
     def decide(self, enrolments: Enrolments, names: Sequence[str | None], query: Query, rate: float) -> Decision:
         """`rate` is for the whole query, so each of its comparisons gets an equal part of it."""
-        if not query.embedding:
-            return Decision(query.name, calibrated=self.calibrated, reason=query.reason)
-        scores = self.scores(enrolments, query.embedding)
-        best = [int(scores.argmax())]
-        seconds = np.fmin(enrolments.seconds[best], query.embedding.seconds)
-        llr, threshold = (
-            float(scores[best[0]]),
-            float(self.thresholds.at(rate / len(names), enrolments.counts[best], seconds)[0]),
-        )
+        if query.embedding is None:
+            return Decision(query.name, calibrated=self.domain.calibrated, reason=query.reason)
+        vector, seconds = query.embedding
+        scores = self.fusion.table(enrolments, vector[None], np.array([seconds])).matrix().ravel()
+        best = int(scores.argmax())
+        llr = float(scores[best])
+        shorter_seconds = float(np.fmin(enrolments.seconds[best], seconds))
+        threshold = self.thresholds.at(rate / len(names), int(enrolments.counts[best]), shorter_seconds)
         accept = llr >= threshold
-        return Decision(query.name, accept, names[best[0]] if accept else None, llr, threshold, self.calibrated)
+        name = names[best] if accept else None
+        return Decision(query.name, accept, name, llr, threshold, self.domain.calibrated)
 
-
-def require_rate(false_alarm_rate: float) -> None:
-    if isinstance(false_alarm_rate, str) or not 0 < false_alarm_rate < 1:
-        raise SpkrecError(f"`false_alarm_rate` is {false_alarm_rate!r}. Give a fraction between 0 and 1, such as 0.01.")
+    def _if_long_enough(self, query: Query) -> Query:
+        needed = self.domain.min_seconds
+        if query.embedding and query.embedding.seconds < needed:
+            reason = f"too little speech ({query.embedding.seconds:.2f} s, and {needed:.2f} s are needed)"
+            return Query(query.name, None, reason)
+        return query

@@ -120,7 +120,7 @@ def _load(model: File | Comparer) -> Comparer | None:
         return model
     if os.fspath(model) == COSINE and not is_hdf5(Path(model)):
         return None
-    return System.for_vectors(Path(model)) if kind_of(Path(model)) == "system" else as_model(model)
+    return System.load_lazily(Path(model)) if kind_of(Path(model)) == "system" else as_model(model)
 
 
 def _counts(num_utts: File | Mapping[str, int], enroll: Vectors) -> Array:

@@ -8,9 +8,9 @@ import numpy as np
 from spkrec.backend import adaptation, tuning
 from spkrec.backend.methods import find_method
 from spkrec.backend.recentering import recenter
+from spkrec.backend.search import Choice
 from spkrec.backend.speakers import UNLABELLED, Labelled
 from spkrec.backend.training import Design
-from spkrec.backend.validation import Choice
 from spkrec.data.lineage import common_lineage
 from spkrec.errors import SpkrecError, errors_about
 from spkrec.resources import require_memory
@@ -88,6 +88,10 @@ def adapt(
 
     with errors_about(new.path if utt2spk is None else f"{new.path} with {labels.path}"):
         centred = recenter(old.backend, data)
+        if declared.guesses_labels:
+            from spkrec.speakers.guessing import clustered_by_model
+
+            data = clustered_by_model(centred, data.vectors, seed)
         backend, choice = tuning.adapt(
             centred, data, method, shrink=shrink, out_of_domain=old_stats, num_iters=num_iters, seed=seed, **given
         )

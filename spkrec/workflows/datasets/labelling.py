@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from spkrec.arrays import unit_length
 from spkrec.backend.speakers import UNLABELLED, Labelled
 from spkrec.backend.training import require_speakers
 from spkrec.data.labels import Labels
 from spkrec.data.vectors import Vectors
 from spkrec.errors import SpkrecError, errors_about
+from spkrec.speakers import clustering
+from spkrec.speakers.audit import audit
+from spkrec.speakers.clustering import LEAST_CROWD, Bounds, Unlabelled
 from spkrec.speakers.copies import find_copies
+from spkrec.speakers.space import Space
 from spkrec.store.files import write_lines
-from spkrec.system.audit import audit
-from spkrec.system.building import MIN_CLUSTERED
-from spkrec.system.clustering import cluster_all
-from spkrec.system.space import Space
 from spkrec.system.system import System
 from spkrec.workflows.inputs import AnyLabels, AnyVectors, File, as_labels, as_vectors
 
@@ -26,37 +27,45 @@ log = logging.getLogger(__name__)
 
 
 def _with_space(vectors: AnyVectors, system: File | System | None) -> tuple[Vectors, Space | None]:
-    loaded = system if system is None or isinstance(system, System) else System.for_vectors(Path(system))
-    return as_vectors(vectors, like=loaded), loaded.fusion.describe.space if loaded else None
+    loaded = system if system is None or isinstance(system, System) else System.load_lazily(Path(system))
+    return as_vectors(vectors, like=loaded), loaded.fusion.describer.space if loaded else None
 
 
-def cluster(vectors: AnyVectors, system: File | System | None = None, seed: int = 0) -> dict[str, str]:
+def cluster(
+    vectors: AnyVectors,
+    system: File | System | None = None,
+    seed: int = 0,
+    *,
+    min_speakers: int = 1,
+    max_speakers: int | None = None,
+) -> dict[str, str]:
     """Guess each utterance's speaker. If nobody seems to speak twice, every utterance gets a speaker of its own."""
+    bounds = Bounds(min_speakers, max_speakers)
     loaded, space = _with_space(vectors, system)
     _, originals, recordings = np.unique(find_copies(loaded.values, loaded.durations), True, True)
-    if len(originals) < len(loaded):
-        log.warning(
-            "%s holds %d copies of its own vectors, which count once", loaded.path, len(loaded) - len(originals)
-        )
-    if len(originals) < MIN_CLUSTERED:
-        raise SpkrecError(
-            f"{loaded.path} has {len(originals)} vectors, and clustering needs {MIN_CLUSTERED}. Give more."
-        )
+    if num_copies := len(loaded) - len(originals):
+        log.warning("%s holds %d copies of its own vectors, which count once", loaded.path, num_copies)
+    needed = min_speakers if max_speakers else max(min_speakers, LEAST_CROWD)
+    if len(originals) < needed:
+        remedy = "Give more." if max_speakers else "Give more, or give `max_speakers`."
+        raise SpkrecError(f"{loaded.path} has {len(originals)} vectors, and clustering needs {needed}. {remedy}")
+
+    unit_vectors = unit_length(loaded.values[originals]).astype(np.float32)
+    view = space.directions(unit_vectors) if space else None
+    data = Unlabelled(unit_vectors, np.arange(len(originals)), loaded.seconds[originals], view)
     with errors_about(loaded.path):
-        numbers = cluster_all(loaded.values[originals], space, seed)
-    if numbers is None:
+        numbers = clustering.cluster(data, bounds, seed)
+    num_speakers = numbers.max() + 1
+    if num_speakers == len(originals):
         log.warning("nobody in %s seems to speak twice, so every utterance is a speaker of its own", loaded.path)
-        numbers = np.arange(len(originals))
-    numbers = numbers[recordings]
-    log.info("found %d speakers in %d utterances", numbers.max() + 1, len(loaded))
-    width = len(str(numbers.max() + 1))
-    return {name: f"cluster{number + 1:0{width}}" for name, number in zip(loaded.ids, numbers.tolist(), strict=True)}
+    log.info("found %d speakers in %d utterances", num_speakers, len(loaded))
+    names = [f"cluster{number + 1:0{len(str(num_speakers))}}" for number in numbers[recordings].tolist()]
+    return dict(zip(loaded.ids, names, strict=True))
 
 
-def write_clusters(vectors: Path, output: Path, system: Path | None = None, seed: int = 0, force: bool = False) -> None:
-    write_lines(
-        output, (f"{name} {speaker}" for name, speaker in sorted(cluster(vectors, system, seed).items())), force=force
-    )
+def write_clusters(vectors: Path, output: Path, force: bool = False, **settings: Any) -> None:
+    speakers = cluster(vectors, **settings)
+    write_lines(output, (f"{name} {speaker}" for name, speaker in sorted(speakers.items())), force=force)
 
 
 def audit_labels(vectors: AnyVectors, utt2spk: AnyLabels, system: File | System | None = None) -> list[dict[str, Any]]:

@@ -40,13 +40,14 @@ def extract_mfcc(
     force: bool = False,
 ) -> None:
     """With `check`, only read the audio's headers."""
+    from spkrec.extraction.loading import load_detector
+    from spkrec.extraction.recordings import AudioRun
     from spkrec.frontend.features import FeatureMaker
     from spkrec.io.data_dir import read_data
-    from spkrec.workflows.extraction.embeddings import data_run, load_detector
-    from spkrec.workflows.recordings import AudioRun
+    from spkrec.workflows.extraction.embeddings import data_run
 
     utterances = read_data(data, channel, with_labels=False)
-    features = FeatureMaker(front_end, load_detector(bool(job)) if front_end.speech_detector else None)
+    features = FeatureMaker(front_end, load_detector(bool(job)).kept_samples if front_end.speech_detector else None)
     run = AudioRun[Array](utterances, SampleRate(front_end.rate, False, allow_downsample), skip_unreadable, job)
     run.check_headers()
     if check:

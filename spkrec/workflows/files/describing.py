@@ -94,7 +94,7 @@ def _describe_archive(path: Path) -> Iterator[str]:
             )
         else:
             yield from (f"setting {name}: {json.dumps(item)}" for item in (value if name == "tried" else [value]))
-    if kind == "system":
+    if kind == "system" and "utterances" in archive.stamp.settings:  # a system need not have a report
         try:
             yield from system_text(archive.stamp.settings)
         except (KeyError, TypeError, ValueError) as error:

@@ -1,0 +1,1 @@
+"""How a system scores and decides: fusion, calibration by quality, thresholds, and their training."""

@@ -1,0 +1,68 @@
+"""From vectors that are labelled, partly labelled or not at all, to a trained score."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from spkrec.arrays import Array
+from spkrec.backend.model import Backend
+from spkrec.backend.speakers import UNLABELLED, Labelled
+from spkrec.backend.validation import MIN_SPEAKERS, repeated_speakers
+from spkrec.decisions.training import Trained, train, train_on_strangers
+from spkrec.decisions.training_set import Excerpts, TrainingSet
+from spkrec.errors import SpkrecError
+from spkrec.speakers.guessing import with_clusters
+
+MIN_STRANGERS = 20  # they make 190 pairs, which can just show a false-alarm rate of 1%
+MIN_UTTERANCES = 2 * MIN_SPEAKERS
+USELESS_EER = 0.33  # guessing gives 0.5, and labels that name words or moods give over 0.4
+NEEDED = (
+    f"A system needs {MIN_SPEAKERS} speakers with two utterances each, from two sessions if sessions are known. "
+    f"Or it needs {MIN_STRANGERS} different people. "
+    "It gets much better with 40 speakers who have several sessions. If the speakers' folders are deeper, "
+    "run 'spkrec make-data' with another level of speakers first."
+)
+
+
+class Built(NamedTuple):
+    trained: Trained
+    num_clusters: int  # of the speakers, those who were found by clustering
+
+
+def build(
+    data: Labelled, seconds: Array, excerpts: Excerpts | None = None, start: Backend | None = None, seed: int = 0
+) -> Built:
+    """`seconds` (N,) is the speech in each vector, or NaN. `start` is an old domain's model."""
+    clustered = with_clusters(data, start, seed)
+    is_guess = clustered.speakers != data.speakers
+    if len(repeated_speakers(clustered)) < MIN_SPEAKERS:
+        training = TrainingSet.of(_as_strangers(clustered), seconds, is_guess, excerpts)
+        return Built(train_on_strangers(training, seed), num_clusters=0)
+
+    trained = train(TrainingSet.of(clustered, seconds, is_guess, excerpts), start, seed)
+    _require_useful(trained)
+    return Built(trained, len(np.unique(clustered.speakers[is_guess])))
+
+
+def _as_strangers(data: Labelled) -> Labelled:
+    """Each vector that is in no cluster, and has no label, is taken for a person of its own."""
+    is_alone = data.speakers == UNLABELLED
+    # Vectors of one session, such as a recording and its changed copy, are never compared. So they count once.
+    num_people = len(data.speaker_numbers) + len(np.unique(data.session_numbers[is_alone]))
+    if num_people < MIN_STRANGERS:
+        people = "one person" if num_people == 1 else f"{num_people} people"
+        raise SpkrecError(f"its {len(is_alone):,} utterances seem to come from {people}, which is too few. {NEEDED}")
+    new_numbers = data.speakers.max() + is_alone.cumsum()
+    return replace(data, speakers=np.where(is_alone, new_numbers, data.speakers))
+
+
+def _require_useful(trained: Trained) -> None:
+    assert trained.held_out
+    eer = trained.held_out.system.eer
+    if eer > USELESS_EER:
+        raise SpkrecError(
+            f"a system built on this would be wrong {eer:.0%} of the time on held-out speakers, which is close to "
+            "guessing. Check that the folders or labels name speakers, and not words, rooms or days. "
+            "'spkrec make-data' can take the speakers from another level of folders, or from none."
+        )

@@ -1,0 +1,54 @@
+"""What i-vectors and neural embeddings have in common: both turn samples into a vector and its seconds of speech."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Self
+
+from spkrec.arrays import Array
+from spkrec.data.lineage import Lineage
+from spkrec.frontend.streams import SampleRate, Stream
+from spkrec.neural.network import Network
+from spkrec.neural.speech import SpeechDetector
+from spkrec.store.contents import Contents
+
+
+class Embedding(NamedTuple):
+    vector: Array  # (D,)
+    seconds: float  # of speech; NaN if not known
+
+
+class Extractor(ABC):
+    rate: SampleRate
+    dim: int
+    lineage: Lineage  # that of its vectors
+
+    @abstractmethod
+    def embed(self, utterances: Iterable[Stream]) -> Iterator[Embedding | str]:
+        """For each utterance in turn, its embedding or the reason why it has none.
+
+        Each stream is read to its end before the next one is asked for. Several threads may call this at once.
+        """
+
+    @property
+    @abstractmethod
+    def options(self) -> dict[str, object]:
+        """The user's choices, which an archive of its vectors records."""
+
+    @abstractmethod
+    def stored(self) -> Contents:
+        """All that `restore` needs, to be kept in a system's file."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, contents: Contents, lineage: Lineage) -> Self:
+        """`lineage` is what the file says about the vectors that the extractor made."""
+
+
+def stored_detector(detector: SpeechDetector | None) -> dict[str, Array]:
+    return {"speech_detector": detector.network.as_array()} if detector else {}
+
+
+def restore_detector(contents: Contents) -> SpeechDetector | None:
+    if "speech_detector" not in contents.arrays:
+        return None
+    return SpeechDetector(Network(contents.array("speech_detector", "detector_bytes").tobytes()))

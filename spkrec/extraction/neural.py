@@ -1,0 +1,80 @@
+"""Speaker embeddings from a pretrained network."""
+
+from collections.abc import Iterable, Iterator
+from typing import Self
+
+import numpy as np
+
+from spkrec.arrays import Array
+from spkrec.data.ids import fingerprint
+from spkrec.data.lineage import SIGNATURE, Lineage, differing_stage, signature
+from spkrec.errors import SpkrecError
+from spkrec.extraction.interface import Embedding, Extractor, restore_detector, stored_detector
+from spkrec.frontend.streams import SampleRate, Stream, pieces
+from spkrec.neural.network import Network
+from spkrec.neural.speaker_network import SpeakerNetwork
+from spkrec.neural.speech import Speech, SpeechDetector, all_as_speech
+from spkrec.store.contents import Contents
+
+MIN_SPEECH_SECONDS = 0.1  # the networks need several frames
+PIECE_SECONDS = 30  # longer speech is embedded in pieces, to bound the memory, and their vectors are averaged
+
+
+class NeuralExtractor(Extractor):
+    def __init__(self, network: SpeakerNetwork, detector: SpeechDetector | None = None) -> None:
+        self.network = network
+        self.detector = detector
+        self.rate = SampleRate(network.rate, allow_upsample=True)
+        probe_vector = network.probe_vector()
+        self.dim = len(probe_vector)
+        self.lineage = {
+            "extractor": fingerprint(network.model.sha256, network.family),
+            SIGNATURE: signature(network.family, probe_vector),
+        }
+
+    @property
+    def options(self) -> dict[str, object]:
+        return {"vad": self.detector is not None}
+
+    def stored(self) -> Contents:
+        arrays = {"network": self.network.model.as_array()} | stored_detector(self.detector)
+        return Contents({"family": self.network.family}, arrays)
+
+    @classmethod
+    def restore(cls, contents: Contents, lineage: Lineage) -> Self:
+        model = Network(contents.array("network", "network_bytes").tobytes())
+        extractor = cls(SpeakerNetwork(model, contents.setting("family", str)), restore_detector(contents))
+        if differing_stage(lineage, extractor.lineage):
+            raise SpkrecError(
+                "its network gives other vectors here than where it was built. "
+                "Install another version of the package onnxruntime."
+            )
+        return extractor
+
+    def embed(self, utterances: Iterable[Stream]) -> Iterator[Embedding | str]:
+        find_speech = self.detector.speech if self.detector else all_as_speech
+        return map(self._embed, find_speech(utterances, self.rate.hertz))
+
+    def _embed(self, parts: Iterable[Speech]) -> Embedding | str:
+        seconds = 0.0
+
+        def kept_samples() -> Iterator[Array]:
+            nonlocal seconds
+            for part in parts:
+                seconds += part.seconds
+                yield part.samples
+
+        weighted_sum = np.zeros(self.dim)
+        num_samples = 0
+        for piece in pieces(kept_samples(), PIECE_SECONDS * self.rate.hertz):
+            if seconds >= MIN_SPEECH_SECONDS and np.ptp(piece) > 0:
+                weighted_sum += len(piece) * self.network.vector(piece).astype(np.float64)
+                num_samples += len(piece)
+
+        if seconds < MIN_SPEECH_SECONDS:
+            return f"too little speech ({seconds:.2f} s)"
+        if not num_samples:
+            return "silence"
+        if not np.isfinite(weighted_sum).all():
+            return "the network gave NaN or infinity"
+        return Embedding((weighted_sum / num_samples).astype(np.float32), seconds)

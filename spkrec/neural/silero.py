@@ -1,0 +1,76 @@
+"""Running Silero's network, which gives the probability of speech in each window of 32 ms.
+
+After some seconds of music, its memory makes it miss the speech that follows. So a signal is cut into lanes, and the
+network starts afresh in each. The lanes also run side by side, which is faster.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from spkrec.arrays import Array
+from spkrec.errors import SpkrecError
+from spkrec.neural.network import Network
+
+# The network's own sizes.
+RATE = 16000
+WINDOW = 512  # samples
+CONTEXT = 64  # samples before a window, which it also hears
+STATE_SHAPE = (2, 128)  # for each lane
+
+LANE = 48  # windows, which is 1.5 s. Music has not yet dulled the network by then.
+WARM_UP = 8  # windows before a lane. The network hears them, but its first answers are not used.
+
+
+class Lane(NamedTuple):
+    windows: Array  # (steps, CONTEXT + WINDOW)
+    probabilities: Array  # the part of the result that this lane fills, from its last steps
+
+
+def require_silero(network: Network) -> None:
+    if network.inputs.keys() != {"input", "state", "sr"}:
+        raise SpkrecError("this is not Silero's speech detector of version 5 or later. Download that one.")
+
+
+def speech_probabilities(network: Network, signals: Sequence[Array]) -> list[Array]:
+    """For each signal at RATE, an array (windows,). No signal's result depends on the others."""
+    results = [np.zeros(math.ceil(len(signal) / WINDOW), np.float32) for signal in signals]
+    lanes = [lane for signal, result in zip(signals, results, strict=True) for lane in _lanes(signal, result)]
+    lanes.sort(key=lambda lane: -len(lane.windows))  # so the batch shrinks from its end
+    outputs = _run(network, lanes)
+    for number, lane in enumerate(lanes):
+        steps = len(lane.windows)
+        lane.probabilities[:] = outputs[steps - len(lane.probabilities) : steps, number]
+    return results
+
+
+def _lanes(signal: Array, result: Array) -> Iterator[Lane]:
+    if not len(result):
+        return
+    padded = np.pad(signal, (CONTEXT, WINDOW))
+    windows = sliding_window_view(padded, CONTEXT + WINDOW)[::WINDOW][: len(result)]
+    first_stop = WARM_UP + LANE  # nothing comes before the first lane, so all its answers are used
+    yield Lane(windows[:first_stop], result[:first_stop])
+    for start in range(first_stop, len(result), LANE):
+        yield Lane(windows[start - WARM_UP : start + LANE], result[start : start + LANE])
+
+
+def _run(network: Network, lanes: Sequence[Lane]) -> Array:
+    """The network's output (steps, lanes). The longest lanes must come first."""
+    lengths = np.array([len(lane.windows) for lane in lanes], int)
+    num_steps = lengths.max(initial=0)
+    inputs = np.empty((num_steps, len(lanes), CONTEXT + WINDOW), np.float32)
+    for number, lane in enumerate(lanes):
+        inputs[: len(lane.windows), number] = lane.windows
+
+    layers, units = STATE_SHAPE
+    state = np.zeros((layers, len(lanes), units), np.float32)
+    outputs = np.empty((num_steps, len(lanes)), np.float32)
+    for step in range(num_steps):
+        active = np.count_nonzero(lengths > step)
+        output, state = network.run({"input": inputs[step, :active], "state": state[:, :active], "sr": np.array(RATE)})
+        outputs[step, :active] = output.ravel()
+    return outputs

@@ -1,0 +1,93 @@
+"""From audio to decisions through the speech detector and a network, with stand-ins for both."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from stand_ins import hum
+from support import ok, stored, voice
+
+import spkrec
+from spkrec.arrays import unit_length
+from spkrec.extraction.loading import load_detector, load_extractor
+from spkrec.neural import silero
+
+pytestmark = pytest.mark.usefixtures("stand_in_models")
+
+
+def said(speaker, utterance=0, seconds=2):
+    return voice(speaker, utterance, seconds, 16000)
+
+
+def embed(*parts, vad=True):
+    (outcome,) = load_extractor("campplus", vad).embed([[np.concatenate(parts, dtype=np.float32)]])
+    return outcome
+
+
+def cosine(first, second):
+    return unit_length(first.vector) @ unit_length(second.vector)
+
+
+def test_other_sound_is_cut_out_and_alone_gives_no_vector():
+    clean, held = embed(said(0)), embed(hum(6), said(0), hum(3))
+    assert held.seconds == pytest.approx(2, abs=0.15)
+    assert 1 - cosine(clean, held) < (1 - cosine(clean, embed(hum(6), said(0), hum(3), vad=False))) / 3
+    assert "too little speech" in embed(hum(5))
+
+
+@pytest.mark.parametrize("rate", [8000, 16000])
+def test_speech_carries_its_times_across_pieces(rate):
+    def burst(seconds):
+        return voice(0, 0, seconds, rate)
+
+    samples = np.concatenate([hum(3, rate), burst(2), hum(30, rate), burst(4), hum(12, rate), burst(1)], dtype="f4")
+    parts = list(next(load_detector().speech([np.array_split(samples, 7)], rate)))
+    np.testing.assert_allclose(np.vstack([part.times for part in parts]), [[3, 5], [35, 39], [51, 52]], atol=0.07)
+    assert 7 < sum(len(part.samples) for part in parts) / rate < 10
+
+
+def test_every_piece_of_long_speech_counts():
+    first, second = (np.concatenate([said(speaker, k) for k in range(15)]) for speaker in (0, 1))
+    both = embed(first, second)
+    np.testing.assert_allclose(both.vector, (embed(first).vector + embed(second).vector) / 2, atol=1e-3)
+    assert both.seconds == pytest.approx(60, abs=0.5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_lanes_give_each_window_its_own_probability(seed):
+    """The stand-in has no memory, so its answer for a window can be computed alone."""
+    random = np.random.default_rng(seed)
+    lengths = [0, 1, 56 * 512, 56 * 512 + 1, *random.integers(200 * 512, size=3)]
+    signals = [(0.02 * random.standard_normal(n) * np.sin(np.arange(n) / 999)).astype("f4") for n in lengths]
+    for signal, found in zip(signals, silero.speech_probabilities(load_detector().network, signals), strict=True):
+        padded = np.pad(signal, (64, 512))
+        powers = np.array([np.mean(np.diff(padded[k : k + 576]) ** 2) for k in range(0, len(signal), 512)])
+        np.testing.assert_allclose(found, powers / (powers + 1e-4), atol=1e-3)
+
+
+def test_the_detector_also_serves_the_mfccs():
+    soundfile.write("a.wav", np.concatenate([hum(6), said(0)]), 16000)
+    ok("extract-mfcc --sample-frequency 16000 --no-vad --speech-detector a.wav feats.h5")
+    assert 200 < len(stored("feats.h5", "features")) < 300
+
+
+def test_a_system_on_a_network_holds_all_that_it_needs(monkeypatch):
+    for speaker, take in np.ndindex(12, 5):
+        Path(f"audio/s{speaker}").mkdir(parents=True, exist_ok=True)
+        soundfile.write(f"audio/s{speaker}/{take}.wav", said(speaker, take, 2.5), 16000)
+    ok("build-system audio system.h5")
+    for name, speaker, take in [("anna1", 20, 0), ("anna2", 20, 1), ("call", 20, 2), ("stranger", 21, 0)]:
+        soundfile.write(f"{name}.wav", np.concatenate([hum(2), said(speaker, take, 2.5)]), 16000)
+    soundfile.write("music.wav", hum(4), 16000)
+    vectors = spkrec.extract_embeddings("campplus", "call.wav")
+
+    monkeypatch.setenv("SPKREC_MODELS", "nowhere")
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", None)
+    ok("enroll system.h5 Anna anna1.wav anna2.wav people.h5")
+    call, stranger, music = json.loads(ok("identify --json system.h5 people.h5 call.wav stranger.wav music.wav").stdout)
+    assert call["llr"] > stranger["llr"] + 3 and stranger["name"] is None and "too little" in music["reason"]
+    system = spkrec.System.load("system.h5")
+    assert spkrec.Gallery.load(system, "people.h5").identify(vectors).llr == pytest.approx(call["llr"], abs=1e-3)
+    assert system.fusion.describer.limits.shortness.high > 0.9, "excerpts of about a second were learnt from"
