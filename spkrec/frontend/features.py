@@ -57,9 +57,10 @@ def normalise(features: Array, window: int, norm_vars: bool) -> Array:
 
     def window_means(values: Array) -> Array:
         """(frames, F) to (windows, F)."""
-        first = values[:window].sum(axis=0, dtype=np.float64, keepdims=True)
-        changes = values[window:].astype(np.float64) - values[:-window]
-        return np.concatenate([first, changes]).cumsum(axis=0) / window
+        sums = np.empty((count - window + 1, values.shape[1]))
+        sums[0] = np.ones(window, values.dtype) @ values[:window]
+        np.subtract(values[window:], values[:-window], out=sums[1:])  # what each step to the right changes
+        return sums.cumsum(axis=0) / window
 
     means = window_means(centred)
     own_window = (np.arange(count) - window // 2).clip(0, count - window)

@@ -3,12 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import rfft
 
 from spkrec.arrays import Array, spans
 
-BLOCK_FRAMES = 256  # so many frames and their spectra stay in the processor's cache
+BLOCK_FRAMES = 512  # so many frames and their spectra stay in the processor's cache
 GROUP_BANDS = 8  # the processor multiplies eight numbers at once
 
 
@@ -19,7 +18,10 @@ def fft_size(frame_length: int) -> int:
 
 def frames_of(samples: Array, length: int, shift: int) -> Array:
     """A view of shape (frames, length). Only frames that fit are in it."""
-    return sliding_window_view(samples, length)[::shift]
+    samples = np.ascontiguousarray(samples)
+    count = (len(samples) - length) // shift + 1
+    # numpy's sliding_window_view does the same, but its checks take as long as a short utterance's arithmetic.
+    return np.ndarray((count, length), samples.dtype, samples, strides=(shift * samples.itemsize, samples.itemsize))
 
 
 class _FilterGroup(NamedTuple):
@@ -56,17 +58,20 @@ class MelSpectrum:
         means = np.vecdot(frames, self._averager)
 
         # Frames overlap, so the whole signal is pre-emphasised once. Of a frame's mean, that leaves a small share.
-        emphasised = samples.copy()
-        emphasised[1:] -= self._preemphasis * samples[:-1]
+        emphasised = np.zeros_like(samples)
+        np.multiply(samples[:-1], -self._preemphasis, out=emphasised[1:])
+        emphasised += samples
         emphasised_frames = frames_of(emphasised, self.length, self.shift)
         share = 1 - self._preemphasis
+        offsets = share * means[:, None]
+        first_samples = share * (frames[:, 0] - means)  # a frame does not see the sample before it
 
         energies = np.empty((len(frames), self._num_bands), np.float32)
         padded = np.zeros((min(len(frames), BLOCK_FRAMES), len(self._window)), np.float32)
         for rows in spans(len(frames), BLOCK_FRAMES):
             block = padded[: rows.stop - rows.start]
-            np.subtract(emphasised_frames[rows], share * means[rows, None], out=block[:, : self.length])
-            block[:, 0] = share * (frames[rows, 0] - means[rows])  # a frame does not see the sample before it
+            np.subtract(emphasised_frames[rows], offsets[rows], out=block[:, : self.length])
+            block[:, 0] = first_samples[rows]
             block *= self._window
             parts = rfft(block).view(np.float32)
             np.square(parts, out=parts)

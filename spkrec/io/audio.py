@@ -1,13 +1,14 @@
 """Reading one channel of a recording, in blocks. Every sample must arrive, or the file is refused."""
 
+import os
 import shutil
+import stat
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path, PurePath
 from typing import IO
 
 import numpy as np
@@ -116,9 +117,9 @@ def open_recording(utterance: Utterance, header_only: bool = False) -> Iterator[
         head = source.file.read(1024)
         if containers.needs_sph2pipe(head):
             raise SpkrecError(containers.sph2pipe_advice(utterance.source, utterance.channel or 0))
-        suffix = PurePath(utterance.source).suffix.lower()
-        has_header = any(opening.match(head) for opening in containers.OPENINGS)
-        if has_header or suffix not in (*HEADERLESS, *UNKNOWN_CODING):
+        suffix = "." + utterance.source.rpartition(".")[2].lower()
+        may_lack_header = suffix in HEADERLESS or suffix in UNKNOWN_CODING
+        if not may_lack_header or any(opening.match(head) for opening in containers.OPENINGS):
             yield Recording(open_tracks(source, stack, header_only))
         else:
             yield Recording([_headerless(source, suffix, stack)])
@@ -129,12 +130,12 @@ def _open_source(utterance: Utterance, stack: ExitStack, header_only: bool) -> S
     try:
         if utterance.is_pipe:
             return Source(stack.enter_context(_output_of(utterance.source[:-1])), utterance.source, is_piped=True)
-        path = Path(utterance.source)
-        if header_only and path.is_fifo():
+        path = utterance.source  # making a Path of it would take a fifth of the time that opening a file does
+        if header_only and stat.S_ISFIFO(os.stat(path).st_mode):  # noqa: PTH116
             raise SpkrecError(
                 f"it is a pipe, which can be read only once. Give a file, or write 'cat {path} |' in a wav.scp."
             )
-        file = stack.enter_context(path.open("rb", buffering=0))
+        file = stack.enter_context(open(path, "rb", buffering=0))  # noqa: PTH123, SIM115
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise SpkrecError(f"{reason}. A relative path starts from the working directory.") from None

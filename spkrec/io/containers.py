@@ -63,8 +63,7 @@ def parts(content: Content) -> list[slice]:
 def _next_start(content: Content, opening: re.Pattern[bytes], start: int) -> int | None:
     searched_from = start + 1
     if opening is WAV and (data := wav_data(content, start)).has_size:
-        header_size = data.start - start
-        searched_from = max(searched_from, data.start + data.size - header_size)  # so samples need not be read
+        searched_from += data.size - 1  # so the samples are not searched. The size may count the header too.
     if opening is OGG_STREAM:
         searched_from = _last_opening_page(content, start) + 1
     found = opening.search(content, searched_from)
@@ -119,6 +118,8 @@ def require_stated_size(content: Content, is_piped: bool) -> None:
 def _require_nothing_beyond(content: Content, data: WavData) -> None:
     """A recorder that is stopped suddenly leaves a header that covers only the start of its sound."""
     place = data.start + data.size
+    if len(content) - place <= TAG_BYTES:
+        return
     # Not every program pads a chunk to an even size.
     while chunk := re.match(rb"\0?([A-Za-z_][ -~]{3})", content[place : place + 5]):
         following = _after_chunk(content, place + chunk.start(1))

@@ -6,6 +6,7 @@ exact length, and FFmpeg reads the others. What is decoded goes to a temporary f
 
 import logging
 import mmap
+import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 BLOCK_SAMPLES = 1 << 20
 UNKNOWN_LENGTH = 1 << 62
+SMALL_FILE_BYTES = 1 << 18  # reading so little is quicker than mapping it into memory
 # FFmpeg also knows playlists, which would make it open other files or addresses.
 FFMPEG_CONTAINERS = (
     "aac,ac3,aiff,amr,amrnb,amrwb,asf,au,avi,caf,flac,flv,g722,g723_1,gsm,matroska,mov,mp3,mpeg,mpegts,nistsphere,"
@@ -120,8 +122,11 @@ def _temporary(stack: ExitStack) -> IO[bytes]:
 
 
 def _mapped(file: IO[bytes], stack: ExitStack) -> Content:
-    if not file.seek(0, 2):
+    size = file.seek(0, os.SEEK_END)
+    if not size:
         raise SpkrecError("not readable audio: it is empty. Make or copy it again.")
+    if size <= SMALL_FILE_BYTES:
+        return os.pread(file.fileno(), size, 0)
     return stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
@@ -201,13 +206,18 @@ def _open_exactly(source: Source, content: Content, stack: ExitStack) -> soundfi
         return None
     if not audio.seekable() or audio.frames >= UNKNOWN_LENGTH or audio.subtype.startswith("MPEG"):
         return None
+    if not is_wav:  # its size is checked already
+        _require_whole(audio, content, source.is_piped)
+    return audio
+
+
+def _require_whole(audio: soundfile.SoundFile, content: Content, is_piped: bool) -> None:
+    """libsndfile reads a truncated file without an error, but its log tells."""
     promised = re.search(rb"\nsample_count -i (\d+)", content[:1024]) if audio.format == "NIST" else None
     if promised and audio.frames < int(promised[1]):
         raise SpkrecError(TRUNCATED)
-    is_short = re.search(r"(SSND|data|Data Size) *: \d+ \(should be|lacks an end-of-stream", audio.extra_info)
-    if is_short and not (source.is_piped or is_wav):
+    if not is_piped and re.search(r"(SSND|data|Data Size) *: \d+ \(should be|lacks an end-of-stream", audio.extra_info):
         raise SpkrecError(TRUNCATED)
-    return audio
 
 
 def _container(source: Source) -> Any:

@@ -22,7 +22,7 @@ from spkrec.store.guarded_file import GuardedFile
 from spkrec.store.shards import Job, shard_files, shard_path
 
 FORMAT_VERSION = 3
-CHUNK_BYTES = 1 << 16
+CHUNK_BYTES = 1 << 18
 KINDS = {
     "features": "features (from extract-mfcc)",
     "statistics": "statistics (from accumulate-stats)",
@@ -165,7 +165,7 @@ def create(
 @contextmanager
 def _reading(path: Path) -> Iterator[h5py.File]:
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with h5py.File(path, "r", locking=False, rdcc_nbytes=0) as file:  # no chunk is read twice, so none is kept
             yield file
     except PermissionError:
         raise
