@@ -13,6 +13,7 @@ import spkrec
 from spkrec.arrays import unit_length
 from spkrec.extraction.loading import load_detector, load_extractor
 from spkrec.neural import silero
+from spkrec.neural.speech import find_speech, lone_word
 
 pytestmark = pytest.mark.usefixtures("stand_in_models")
 
@@ -91,3 +92,16 @@ def test_a_system_on_a_network_holds_all_that_it_needs(monkeypatch):
     system = spkrec.System.load("system.h5")
     assert spkrec.Gallery.load(system, "people.h5").identify(vectors).llr == pytest.approx(call["llr"], abs=1e-3)
     assert system.fusion.describer.limits.shortness.high > 0.9, "excerpts of about a second were learnt from"
+
+
+def test_faint_speech_is_heard_at_the_second_try():
+    assert embed(said(0) / 300).seconds == pytest.approx(2, abs=0.15)
+
+
+def test_a_doubtful_word_counts_if_it_is_the_only_sound():
+    probabilities, decibels = np.zeros(100), np.full(100, -40.0)
+    probabilities[10:18], decibels[10:18] = 0.4, 0
+    assert not find_speech(probabilities, decibels).any()
+    assert np.flatnonzero(lone_word(probabilities, decibels)).tolist() == list(range(10, 18))
+    decibels[50:80] = -5
+    assert not lone_word(probabilities, decibels).any()

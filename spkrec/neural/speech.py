@@ -2,6 +2,8 @@
 
 Cutting close to the speech makes a speaker's vector worse. So we keep the pauses and the quiet around it, and cut only
 what is far from speech or is another sound.
+
+The detector misses some speech that is faint, boomy or very short. So a piece in which it finds none is heard again.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -38,6 +40,14 @@ QUIET_DB = 22  # below the level of the speech. Its weakest sounds are louder th
 LOUD_PERCENTILE = 95  # of all the windows: the level of whatever is loudest, apart from clicks
 SPEECH_PERCENTILE = 75  # of the windows of speech: the level of its vowels
 SILENT_ENERGY = 1e-8  # stands in for zero under a logarithm
+
+# The second hearing.
+USUAL_LEVEL = 0.15  # the root mean square of loud speech, at which the detector is surest
+EMPHASIS = 0.9  # it takes away the boom of a room or a close microphone
+LONE_PROBABILITY = 0.25  # a short word ends before the detector is sure, so it need only reach this
+LONE_DB = 15  # below the loudest sound. Nothing else may be louder than this, apart from ...
+LONE_OTHER_SECONDS = 0.6  # ... so much, which allows for the word's own ends and a click
+LONE_WORD_SECONDS = 1.1  # the detector is sure of longer speech, so what is longer and still doubtful is music
 
 
 class Speech(NamedTuple):
@@ -89,10 +99,33 @@ class SpeechDetector:
         for piece, signal, probabilities in zip(batch, signals, all_probabilities, strict=True):
             decibels = _decibels(signal)
             is_speech = find_speech(probabilities, decibels)
+            if len(signal) and np.count_nonzero(is_speech) <= LEAST_MARGIN:
+                probabilities, is_speech = self._second_hearing(signal, probabilities)
             kept = _kept(piece.samples, with_margins(is_speech, decibels), rate)
             seconds = np.count_nonzero(is_speech & (probabilities > POSSIBLE)) * WINDOW_SECONDS
             times = (runs(is_speech) * WINDOW_SECONDS).clip(max=len(piece.samples) / rate)
             yield piece, Speech(kept, seconds, piece.start + times)
+
+    def _second_hearing(self, signal: Array, first_probabilities: Array) -> tuple[Array, Array]:
+        """The probabilities, and the windows of speech, from two clearer versions of the signal."""
+        levelled = _at_usual_level(signal)
+        thinned = _at_usual_level(_thinned(signal))
+        of_levelled, of_thinned = speech_probabilities(self.network, [levelled, thinned])
+        probabilities = np.max([first_probabilities, of_levelled, of_thinned], axis=0)
+        is_speech = find_speech(of_levelled, _decibels(levelled)) | find_speech(of_thinned, _decibels(thinned))
+        is_speech |= lone_word(probabilities, _decibels(thinned)) | lone_word(probabilities, _decibels(levelled))
+        return probabilities, is_speech
+
+
+def _at_usual_level(signal: Array) -> Array:
+    loud_energy = 10 ** (np.percentile(_decibels(signal), LOUD_PERCENTILE) / 10)
+    gain = USUAL_LEVEL / np.sqrt(loud_energy / WINDOW)
+    return (gain * signal).astype(np.float32)
+
+
+def _thinned(signal: Array) -> Array:
+    """With its low frequencies turned down."""
+    return np.append(np.float32(0), signal[1:] - EMPHASIS * signal[:-1])
 
 
 def _batches(utterances: Iterable[Stream], rate: int) -> Iterator[list[_Piece]]:
@@ -143,6 +176,15 @@ def find_speech(probabilities: Array, decibels: Array) -> Array:
         sure_seconds = WINDOW_SECONDS * sureness[start:stop].sum()
         is_speech[start:stop] = sure_seconds >= needed_seconds
     return is_speech
+
+
+def lone_word(probabilities: Array, decibels: Array) -> Array:
+    """The windows that may be speech, if they are brief and the only sound. All shapes are (windows,)."""
+    is_possible = _with_pauses(probabilities > POSSIBLE)
+    is_loud = decibels > np.percentile(decibels, LOUD_PERCENTILE) - LONE_DB
+    is_alone = WINDOW_SECONDS * np.count_nonzero(is_loud & ~is_possible) < LONE_OTHER_SECONDS
+    is_brief = WINDOW_SECONDS * np.count_nonzero(is_possible) < LONE_WORD_SECONDS
+    return is_possible & (is_alone and is_brief and probabilities.max() > LONE_PROBABILITY)
 
 
 def _with_pauses(is_possible: Array) -> Array:
