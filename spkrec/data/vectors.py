@@ -12,6 +12,7 @@ from spkrec.arrays import Array
 from spkrec.data.ids import fingerprint, require_single_words, require_unique
 from spkrec.data.lineage import Lineage, Sourced, common_lineage, of_vectors
 from spkrec.errors import SpkrecError, first_few
+from spkrec.frontend.streams import SOUND_SIZE
 from spkrec.resources import require_memory
 
 MAX_DIM = 10_000
@@ -34,7 +35,8 @@ class Vectors:
     """One vector for each utterance.
 
     `ids` is a list of N texts, and `values` is an array of N rows. `durations` gives each utterance's seconds of
-    speech, if they are known. `left_out` tells, by id, why an utterance has no vector.
+    speech, if they are known. `left_out` tells, by id, why an utterance has no vector. `sounds` describes each
+    recording's channel, if spkrec made the vectors from audio; a system needs it to notice audio of another kind.
     """
 
     ids: list[str]
@@ -43,6 +45,7 @@ class Vectors:
     left_out: dict[str, str] = field(default_factory=dict)
     lineage: Lineage = field(default_factory=dict, repr=False)
     path: Path | str = field(default="the vectors", repr=False)  # how messages name them
+    sounds: Array | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         ids, values = list(map(str, self.ids)), np.asarray(self.values)
@@ -74,6 +77,11 @@ class Vectors:
             ):
                 raise SpkrecError(f"{self.path}: the durations are not valid. Give seconds above 0, one for each id.")
             object.__setattr__(self, "durations", seconds.astype(np.float32, copy=False))
+        if self.sounds is not None:
+            sounds = np.asarray(self.sounds)
+            if sounds.shape != (len(ids), SOUND_SIZE) or sounds.dtype.kind != "f" or np.isinf(sounds).any():
+                raise SpkrecError(f"{self.path}: its sounds do not fit its vectors. Extract them again.")
+            object.__setattr__(self, "sounds", sounds)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -86,6 +94,10 @@ class Vectors:
     def seconds(self) -> Array:
         """The durations, or NaN for each vector if they are not known."""
         return np.full(len(self), np.nan) if self.durations is None else self.durations
+
+    @property
+    def sounds_or_nan(self) -> Array:
+        return np.full((len(self), SOUND_SIZE), np.nan, np.float32) if self.sounds is None else self.sounds
 
     @property
     def scale(self) -> list[float] | None:
@@ -106,8 +118,9 @@ class Vectors:
     def subset(self, rows: Sequence[int] | Array) -> "Vectors":
         """The vectors in these rows."""
         durations = None if self.durations is None else self.durations[rows]
+        sounds = None if self.sounds is None else self.sounds[rows]
         ids = [self.ids[row] for row in rows]
-        return replace(self, ids=ids, values=self.values[rows], durations=durations, left_out={})
+        return replace(self, ids=ids, values=self.values[rows], durations=durations, left_out={}, sounds=sounds)
 
     def require_like(self, other: VectorSource) -> None:
         """Refuse to be used with a model, or with other vectors, of another extractor or scale."""

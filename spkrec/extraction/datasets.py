@@ -23,4 +23,5 @@ def gathered(
     """Both dictionaries are by utterance id."""
     values = np.array([embedding.vector for embedding in embeddings.values()])
     seconds = np.array([embedding.seconds for embedding in embeddings.values()])
-    return Vectors(list(embeddings), values, seconds, left_out, extractor.lineage, data.path)
+    sounds = np.array([embedding.sound for embedding in embeddings.values()])
+    return Vectors(list(embeddings), values, seconds, left_out, extractor.lineage, data.path, sounds)

@@ -15,6 +15,7 @@ from spkrec.store.contents import Contents
 class Embedding(NamedTuple):
     vector: Array  # (D,)
     seconds: float  # of speech; NaN if not known
+    sound: Array  # (SOUND_SIZE,) what the recording sounds like; NaN if not known
 
 
 class Extractor(ABC):

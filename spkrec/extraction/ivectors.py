@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from itertools import islice
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from spkrec.data.lineage import Lineage
 from spkrec.extraction.interface import Embedding, Extractor, restore_detector, stored_detector
 from spkrec.frontend.features import FeatureMaker
 from spkrec.frontend.settings import FrontEnd
-from spkrec.frontend.streams import SampleRate, Stream
+from spkrec.frontend.sound import SoundMeter, SoundOfPieces
+from spkrec.frontend.streams import SampleRate, Stream, pieces
 from spkrec.ivector.model import Tvm
 from spkrec.ivector.posteriors import Aligner
 from spkrec.ivector.tvm import Solver
@@ -21,6 +22,12 @@ from spkrec.store.contents import Contents, Damaged
 from spkrec.store.models import read_front_end, read_tvm
 
 BATCH_UTTERANCES = 32  # solved together, which turns the work into matrix products
+SOUND_SECONDS = 30  # a long recording's sound is measured in pieces, to bound the memory
+
+
+class _Analysed(NamedTuple):
+    statistics: Array  # (C, 1 + F)
+    sound: Array
 
 
 class IvectorExtractor(Extractor):
@@ -33,7 +40,8 @@ class IvectorExtractor(Extractor):
         self.detector = detector
         self.rate = SampleRate(front_end.rate)
         self.dim = tvm.rank
-        self._features = FeatureMaker(front_end, detector.kept_samples if detector else None)
+        self._features = FeatureMaker(front_end)
+        self._meter = SoundMeter(front_end.rate)
         self._aligner = Aligner(tvm.ubm, exact)
         self._solver = Solver(tvm)
 
@@ -53,16 +61,28 @@ class IvectorExtractor(Extractor):
         return cls(read_tvm(contents), front_end, lineage, restore_detector(contents))
 
     def embed(self, utterances: Iterable[Stream]) -> Iterator[Embedding | str]:
-        outcomes = map(self._statistics, self._features(utterances))
+        if self.detector:
+            utterances = self.detector.kept_samples(utterances, self.rate.hertz)
+        outcomes = map(self._analyse, utterances)
         while batch := list(islice(outcomes, BATCH_UTTERANCES)):
-            usable = [statistics for statistics in batch if not isinstance(statistics, str)]
+            usable = [outcome.statistics for outcome in batch if not isinstance(outcome, str)]
             vectors = iter(self._solver.ivectors(np.stack(usable)) if usable else ())
             for outcome in batch:
                 if isinstance(outcome, str):
                     yield outcome
                 else:
-                    counts = outcome[:, 0]
-                    yield Embedding(next(vectors), self.front_end.seconds(counts.sum()))
+                    counts = outcome.statistics[:, 0]
+                    yield Embedding(next(vectors), self.front_end.seconds(counts.sum()), outcome.sound)
 
-    def _statistics(self, features: Array | str) -> Array | str:
-        return features if isinstance(features, str) else self._aligner.statistics(features)
+    def _analyse(self, stream: Stream) -> _Analysed | str:
+        sound = SoundOfPieces(self._meter)
+
+        def metered() -> Iterator[Array]:
+            for piece in pieces(stream, SOUND_SECONDS * self.rate.hertz):
+                sound.add(piece)
+                yield piece
+
+        features = self._features(metered())
+        if isinstance(features, str):
+            return features
+        return _Analysed(self._aligner.statistics(features), sound.result())

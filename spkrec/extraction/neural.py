@@ -10,6 +10,7 @@ from spkrec.data.ids import fingerprint
 from spkrec.data.lineage import SIGNATURE, Lineage, differing_stage, signature
 from spkrec.errors import SpkrecError
 from spkrec.extraction.interface import Embedding, Extractor, restore_detector, stored_detector
+from spkrec.frontend.sound import SoundMeter, SoundOfPieces
 from spkrec.frontend.streams import SampleRate, Stream, pieces
 from spkrec.neural.network import Network
 from spkrec.neural.speaker_network import SpeakerNetwork
@@ -25,6 +26,7 @@ class NeuralExtractor(Extractor):
         self.network = network
         self.detector = detector
         self.rate = SampleRate(network.rate, allow_upsample=True)
+        self._meter = SoundMeter(network.rate)
         probe_vector = network.probe_vector()
         self.dim = len(probe_vector)
         self.lineage = {
@@ -66,10 +68,12 @@ class NeuralExtractor(Extractor):
 
         weighted_sum = np.zeros(self.dim)
         num_samples = 0
+        sound = SoundOfPieces(self._meter)
         for piece in pieces(kept_samples(), PIECE_SECONDS * self.rate.hertz):
             if seconds >= MIN_SPEECH_SECONDS and np.ptp(piece) > 0:
                 weighted_sum += len(piece) * self.network.vector(piece).astype(np.float64)
                 num_samples += len(piece)
+                sound.add(piece)
 
         if seconds < MIN_SPEECH_SECONDS:
             return f"too little speech ({seconds:.2f} s)"
@@ -77,4 +81,4 @@ class NeuralExtractor(Extractor):
             return "silence"
         if not np.isfinite(weighted_sum).all():
             return "the network gave NaN or infinity"
-        return Embedding((weighted_sum / num_samples).astype(np.float32), seconds)
+        return Embedding((weighted_sum / num_samples).astype(np.float32), seconds, sound.result())

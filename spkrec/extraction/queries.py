@@ -53,9 +53,10 @@ def vector_queries(audio: Audio, system: VectorSource) -> list[Query]:
     vectors = _as_vectors(audio, system.dim)
     vectors.require_like(system)
     queries = []
-    for name, vector, seconds in zip(vectors.ids, vectors.values, vectors.seconds.tolist(), strict=True):
-        if vector.any():
-            queries.append(Query(name, Embedding(vector, seconds)))
+    embeddings = map(Embedding, vectors.values, vectors.seconds.tolist(), vectors.sounds_or_nan)
+    for name, embedding in zip(vectors.ids, embeddings, strict=True):
+        if embedding.vector.any():
+            queries.append(Query(name, embedding))
         else:
             queries.append(Query(name, None, "its vector is all zero"))
     return queries + [Query(name, None, reason) for name, reason in vectors.left_out.items()]

@@ -1,7 +1,5 @@
 """From cepstra to the features that the models see: deltas, normalisation, then voiced frames only."""
 
-from collections.abc import Callable, Iterable, Iterator
-
 import numpy as np
 
 from spkrec.arrays import Array
@@ -12,26 +10,20 @@ from spkrec.frontend.streams import Stream
 LEAST_VARIANCE = 1e-10  # as in Kaldi
 
 
-# Given utterances and their rate, it cuts out what is not speech.
-Detector = Callable[[Iterable[Stream], int], Iterable[Stream]]
-
-
 class FeatureMaker:
-    """The whole front end. For each utterance it gives the features, or the reason why there are none."""
+    """The whole front end, after the speech detector if there is one."""
 
-    def __init__(self, settings: FrontEnd, detector: Detector | None = None) -> None:
-        self.settings, self.detector, self._mfcc = settings, detector, Mfcc(settings)
+    def __init__(self, settings: FrontEnd) -> None:
+        self.settings = settings
+        self._mfcc = Mfcc(settings)
 
-    def __call__(self, utterances: Iterable[Stream]) -> Iterator[Array | str]:
-        if self.detector:
-            utterances = self.detector(utterances, self.settings.rate)
-        for stream in utterances:
-            cepstra, log_energy = self._mfcc(stream)
-            if not len(cepstra):
-                yield "no speech was found" if self.detector else "too short for one frame"
-                continue
-            frames = make_features(cepstra, log_energy, self.settings)
-            yield frames if len(frames) else "silence, with no voiced frame"
+    def __call__(self, stream: Stream) -> Array | str:
+        """An utterance's features, or the reason why there are none."""
+        cepstra, log_energy = self._mfcc(stream)
+        if not len(cepstra):
+            return "no speech was found" if self.settings.speech_detector else "too short for one frame"
+        frames = make_features(cepstra, log_energy, self.settings)
+        return frames if len(frames) else "silence, with no voiced frame"
 
 
 def make_features(cepstra: Array, log_energy: Array, settings: FrontEnd) -> Array:

@@ -9,6 +9,7 @@ from spkrec.arrays import Array
 from spkrec.errors import SpkrecError
 
 Stream = Iterable[Array]  # one utterance, as blocks of float32 samples with full scale 1
+SOUND_SIZE = 34  # the numbers with which `frontend.sound` describes a recording
 
 
 class SampleRate(NamedTuple):

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,12 +23,28 @@ from spkrec.store.utterances import load_vectors, save_vectors
 
 log = logging.getLogger(__name__)
 
-Contents = tuple[list[str], Array, Array | None]  # ids, vectors and durations
 NOT_LOADED = (
     "{path} is {what}, which is never loaded, because loading it could run any code. If you trust it and it holds a "
     "dictionary of vectors, convert it in Python: d = {load}; numpy.savez('vectors.npz', ids=list(d), "
     "vectors=[numpy.ravel(v) for v in d.values()])"
 )
+
+
+class Contents(NamedTuple):
+    """What another program's file holds, before it is checked."""
+
+    ids: list[str]
+    values: Array
+    durations: Array | None = None
+    sounds: Array | None = None
+
+    def rows(self, kept: Array) -> "Contents":
+        """An array that does not fit the ids stays as it is, to be refused later."""
+        ids = [name for name, is_kept in zip(self.ids, kept, strict=True) if is_kept]
+        arrays = (self.values, self.durations, self.sounds)
+        values, *others = (part if part is None or part.shape[:1] != kept.shape else part[kept] for part in arrays)
+        assert values is not None
+        return Contents(ids, values, *others)
 
 
 def read_vectors(path: str | Path, like: VectorSource | None = None, skip_nan: bool = False) -> Vectors:
@@ -42,17 +59,21 @@ def read_vectors(path: str | Path, like: VectorSource | None = None, skip_nan: b
     if is_archive(path):
         vectors = load_vectors(path)
     else:
-        ids, values, durations = _contents(path, specifier.is_scp)
+        found = _contents(path, specifier.is_scp)
         left_out = {}
-        if skip_nan and values.ndim == 2 and len(values) == len(ids) and values.dtype.kind == "f":
-            kept = np.isfinite(values).all(axis=1)
-            left_out = {ids[row]: "NaN or infinity" for row in np.flatnonzero(~kept)}
+        if (
+            skip_nan
+            and found.values.ndim == 2
+            and len(found.values) == len(found.ids)
+            and found.values.dtype.kind == "f"
+        ):
+            kept = np.asarray(np.isfinite(found.values).all(axis=1))
+            left_out = {found.ids[row]: "NaN or infinity" for row in np.flatnonzero(~kept)}
             if left_out:
                 log.warning("%s: left out %s, for NaN or infinity", path, first_few(list(left_out)))
-                ids, values = [name for name in ids if name not in left_out], values[kept]
-                durations = durations[kept] if durations is not None and durations.shape == kept.shape else durations
-        vectors = Vectors(ids, values, durations, left_out, path=path)
-        if zeros := [ids[row] for row in np.flatnonzero(~values.any(axis=1))]:
+                found = found.rows(kept)
+        vectors = Vectors(found.ids, found.values, found.durations, left_out, path=path, sounds=found.sounds)
+        if zeros := [vectors.ids[row] for row in np.flatnonzero(~vectors.values.any(axis=1))]:
             log.warning(
                 "%s: %d vectors are all zero, as after a failed extraction: %s", path, len(zeros), first_few(zeros)
             )
@@ -78,7 +99,9 @@ def _contents(path: Path, is_scp: bool) -> Contents:
     if suffix == ".npz":
         arrays = numpy_files.read_npz(path)
         named = numpy_files.ids_and_matrix(path, arrays)
-        return (*named, arrays.get("durations")) if named else _stacked(path, arrays.items())
+        return (
+            Contents(*named, arrays.get("durations"), arrays.get("sounds")) if named else _stacked(path, arrays.items())
+        )
     if suffix == ".npy":
         return _stacked(path, [(path.stem, numpy_files.read_npy(path))])
     if suffix in (".csv", ".tsv"):
@@ -101,8 +124,9 @@ def _table(path: Path) -> Contents:
             durations.append(row.seconds)
             yield row.name, row.vector
 
-    ids, values, _ = _stacked(path, entries())
-    return ids, values, np.array(durations, float) if any(seconds is not None for seconds in durations) else None
+    found = _stacked(path, entries())
+    has_durations = any(seconds is not None for seconds in durations)
+    return found._replace(durations=np.array(durations, float)) if has_durations else found
 
 
 def _stacked(path: Path, entries: Iterable[tuple[str, Array]]) -> Contents:
@@ -126,11 +150,11 @@ def _stacked(path: Path, entries: Iterable[tuple[str, Array]]) -> Contents:
         data += values.astype(first.dtype, copy=False).tobytes()
     if ids and all(is_number(name) for name in ids) and any("." in name for name in ids):
         raise SpkrecError(f"{path} holds only numbers, with no ids. Put each vector's id first. {numpy_files.REMEDY}")
-    return ids, np.frombuffer(data, first.dtype).reshape(len(ids), first.size), None
+    return Contents(ids, np.frombuffer(data, first.dtype).reshape(len(ids), first.size))
 
 
 def write_vectors(name: str | Path, vectors: Vectors, force: bool = False) -> None:
-    """The suffix chooses the format. Only HDF5 and .npz keep the durations."""
+    """The suffix chooses the format. Only HDF5 and .npz keep the durations and the sounds."""
     specifier = Specifier.parse(name)
     path, *scp = specifier.outputs()
     suffix = ".ark" if specifier.options else path.suffix.lower()
@@ -140,8 +164,9 @@ def write_vectors(name: str | Path, vectors: Vectors, force: bool = False) -> No
         save_vectors(path, vectors, force=force)
     elif suffix == ".npz":
         with files.replacing(path, force=force) as file:
-            durations = {} if vectors.durations is None else {"durations": vectors.durations}
-            np.savez(file, ids=vectors.ids, vectors=vectors.values, **durations)  # type: ignore[arg-type, unused-ignore]
+            optional = {"durations": vectors.durations, "sounds": vectors.sounds}
+            known = {name: values for name, values in optional.items() if values is not None}
+            np.savez(file, ids=vectors.ids, vectors=vectors.values, **known)  # type: ignore[arg-type, unused-ignore]
     elif suffix == ".csv":
         rows = zip(vectors.ids, vectors.values, strict=True)
         files.write_lines(

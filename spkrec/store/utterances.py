@@ -11,7 +11,7 @@ from spkrec.arrays import Array, spans
 from spkrec.data.ids import require_unique
 from spkrec.data.vectors import Vectors, require_room
 from spkrec.errors import SpkrecError, first_few
-from spkrec.store.archive import Stamp, Writer, create, open_archive
+from spkrec.store.archive import Archive, Stamp, Writer, create, open_archive
 from spkrec.store.shards import Job, share
 
 KINDS = ("vectors", "features", "statistics")
@@ -112,10 +112,19 @@ class UtteranceWriter:
         self.ids: list[str] = []
         self.lengths: list[int] = []
         self.durations: list[float] = []
+        self.sounds: list[Array] = []
         self.left_out = dict(left_out)
 
-    def add(self, ids: Sequence[str], data: Array, durations: Array | Sequence[float] | None = None) -> None:
+    def add(
+        self,
+        ids: Sequence[str],
+        data: Array,
+        durations: Array | Sequence[float] | None = None,
+        sounds: Array | None = None,
+    ) -> None:
         """Add one utterance of many rows, or many of one row each."""
+        if sounds is not None:
+            self.sounds.append(sounds)
         self.ids += ids
         self.durations.extend(() if durations is None else durations)
         self.lengths += [len(data)] if len(ids) == 1 else [1] * len(ids)
@@ -153,6 +162,8 @@ def write_utterances(
         writer.put_text("reasons", list(utterances.left_out.values()))
         if utterances.durations:
             writer.put("durations", np.array(utterances.durations, np.float32))
+        if utterances.sounds:
+            writer.put("sounds", np.concatenate(utterances.sounds, dtype=np.float32))
 
 
 def load_vectors(path: Path) -> Vectors:
@@ -161,12 +172,17 @@ def load_vectors(path: Path) -> Vectors:
     values = np.empty((len(reader.ids), *reader.row_shape), reader.read(0, 1).data.dtype)
     for part in spans(len(values), 1 << 13):
         values[part] = reader.read(part.start, part.stop).data
-    shards = [shard for shard in range(len(reader.archive.files)) if "durations" in reader.archive.shapes(shard)]
-    durations = np.concatenate([reader.archive.read("durations", shard) for shard in shards]) if shards else None
-    return Vectors(reader.ids, values, durations, reader.left_out, reader.lineage, path)
+    durations, sounds = (_optional(reader.archive, name) for name in ("durations", "sounds"))
+    return Vectors(reader.ids, values, durations, reader.left_out, reader.lineage, path, sounds)
+
+
+def _optional(archive: Archive, name: str) -> Array | None:
+    """A dataset that not every archive has. A shard without utterances never has it."""
+    shards = [shard for shard in range(len(archive.files)) if name in archive.shapes(shard)]
+    return np.concatenate([archive.read(name, shard) for shard in shards]) if shards else None
 
 
 def save_vectors(path: Path, vectors: Vectors, force: bool = False) -> None:
     stamp = Stamp("vectors", lineage=vectors.lineage)
     with write_utterances(path, stamp, [vectors.dim], left_out=vectors.left_out, is_copy=True, force=force) as writer:
-        writer.add(vectors.ids, vectors.values, vectors.durations)
+        writer.add(vectors.ids, vectors.values, vectors.durations, vectors.sounds)

@@ -181,7 +181,7 @@ def _with_recordings(person: Person, queries: Sequence[Query]) -> tuple[Person, 
         if (cosines > SAME_RECORDING).any():
             log.info("%s is enrolled already, and counts once", query.name)
             continue
-        person = person.with_recording(*query.embedding)
+        person = person.with_recording(query.embedding.vector, query.embedding.seconds)
         added.append(query)
     return person, added
 

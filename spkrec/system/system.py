@@ -156,7 +156,7 @@ class System:
         """`rate` is for the whole query, so each of its comparisons gets an equal part of it."""
         if query.embedding is None:
             return Decision(query.name, calibrated=self.domain.calibrated, reason=query.reason)
-        vector, seconds = query.embedding
+        vector, seconds, _ = query.embedding
         scores = self.fusion.table(enrolments, vector[None], np.array([seconds])).matrix().ravel()
         best = int(scores.argmax())
         llr = float(scores[best])

@@ -64,8 +64,8 @@ def extract_to_file(
         return
     stamp = Stamp("vectors", loaded.options, loaded.lineage, data_run(utterances, job, skip_unreadable))
     with vector_writer(output, stamp, loaded.dim, job, force=force) as writer:
-        for name, (vector, seconds) in run.results(loaded.embed):
-            writer.add([name], vector[None], [seconds])
+        for name, embedding in run.results(loaded.embed):
+            writer.add([name], embedding.vector[None], [embedding.seconds], embedding.sound[None])
         writer.left_out |= run.left_out
     log.info("wrote %d vectors of %d dimensions; left out %d", len(writer.ids), loaded.dim, len(run.left_out))
 

@@ -1,7 +1,7 @@
 """The stages from audio to i-vectors. Each reads and writes archives, and can be split into jobs."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -13,7 +13,7 @@ from spkrec.data.ids import fingerprint
 from spkrec.data.lineage import common_lineage
 from spkrec.errors import errors_about, size_that_fits
 from spkrec.frontend.settings import FrontEnd
-from spkrec.frontend.streams import SampleRate
+from spkrec.frontend.streams import SampleRate, Stream
 from spkrec.ivector.model import Ubm
 from spkrec.logs import progress
 from spkrec.resources import read_ahead, require_memory
@@ -47,7 +47,12 @@ def extract_mfcc(
     from spkrec.workflows.extraction.embeddings import data_run
 
     utterances = read_data(data, channel, with_labels=False)
-    features = FeatureMaker(front_end, load_detector(bool(job)).kept_samples if front_end.speech_detector else None)
+    make_features = FeatureMaker(front_end)
+    detector = load_detector(bool(job)) if front_end.speech_detector else None
+
+    def features(streams: Iterable[Stream]) -> Iterator[Array | str]:
+        return map(make_features, detector.kept_samples(streams, front_end.rate) if detector else streams)
+
     run = AudioRun[Array](utterances, SampleRate(front_end.rate, False, allow_downsample), skip_unreadable, job)
     run.check_headers()
     if check:

@@ -75,7 +75,10 @@ def _merge_vectors(
     if 0 < len(durations) < len(parts):
         log.warning("only some inputs have durations, so %s has none", output)
     seconds = np.concatenate(durations) if len(durations) == len(parts) else None
-    merged = Vectors(ids, np.concatenate([part.values for part in parts]), seconds, left_out, common_lineage(*parts))
+    values = np.concatenate([part.values for part in parts])
+    has_sounds = any(part.sounds is not None for part in parts)
+    sounds = np.concatenate([part.sounds_or_nan for part in parts]) if has_sounds else None
+    merged = Vectors(ids, values, seconds, left_out, common_lineage(*parts), sounds=sounds)
     write_vectors(output, replace(merged.subset(rows), left_out=left_out) if subset else merged, force=force)
     return len(rows)
 
