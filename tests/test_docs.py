@@ -17,7 +17,7 @@ import spkrec as package
 from spkrec.cli.main import spkrec
 
 METHODS = {
-    "System": "load save compare",
+    "System": "default load save compare",
     "Gallery": "load editing save enroll verify identify forget names",
     "Vectors": "subset",
     "Model": "load save",

@@ -51,7 +51,8 @@ def test_the_false_alarm_rate_is_for_the_whole_query(size, simulated_system):
             gallery.enroll(f"p{person}", known.subset(range(3 * person, 3 * person + 3)), force=True)
         strangers, _ = voices.draw(5 * size, 1)
         accepted += [gallery.identify(query, 0.05).accept for query in simulated_system.queries(strangers)]
-    assert 0.05 / 3 < np.mean(accepted) < 0.05 * 2
+    least = 0.05 / 3 if size > 1 else 0  # for one person, 5% would need a yes against the evidence
+    assert least < np.mean(accepted) < 0.05 * 2
 
 
 def test_enrolling_adds_counts_a_repeat_once_and_refuses_somebody_else(people):

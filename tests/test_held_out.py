@@ -40,25 +40,29 @@ def test_no_test_comes_from_a_session_of_its_enrolment(utterances):
     assert trials.is_target.any() and set(trials.seconds) == {2}
 
 
+def bare(vectors):
+    return spkrec.Vectors(list(map(str, range(len(vectors)))), vectors, np.full(len(vectors), 3.0)).recordings
+
+
 def test_an_excerpt_never_meets_its_own_utterance():
     data = Labelled(np.eye(12), np.arange(12) // 2)
-    excerpts = Excerpts(np.array([0, 5]), np.ones((2, 12)), np.ones(2))
-    training = TrainingSet.of(data, np.full(12, 3.0), np.zeros(12, bool), excerpts)
+    excerpts = Excerpts(np.array([0, 5]), bare(np.ones((2, 12))))
+    training = TrainingSet.of(data, bare(data.vectors), np.zeros(12, bool), excerpts)
     assert training.data.session_numbers[12:].tolist() == [0, 5] and training.data.speakers[12:].tolist() == [0, 2]
 
 
 @pytest.mark.parametrize(("num_labelled", "num_tested"), [(35, 35), (10, 50)])
 def test_clusters_are_tested_only_where_labels_are_few(num_labelled, num_tested):
     data = with_sessions(50)
-    training = TrainingSet.of(data, np.ones(450), data.speakers >= num_labelled, None)
-    for folds in (training.folds(np.random.default_rng(0)), training.halves(np.random.default_rng(0))):
+    training = TrainingSet.of(data, bare(data.vectors), data.speakers >= num_labelled, None)
+    for folds in (training.folds(np.random.default_rng(0)), training.stranger_folds(np.random.default_rng(0))):
         assert len(set(np.concatenate([fold.speakers for fold in folds])) - {UNLABELLED}) == num_tested
 
 
 def test_thresholds_follow_the_seconds_and_the_number_of_utterances():
     seconds = np.repeat([1.0, 2, 4], 30_000)
     scores = np.random.default_rng(0).normal(size=len(seconds)) + 4 / seconds
-    thresholds = Thresholds.fit([Strangers(1, scores, seconds), Strangers(4, scores - 3, seconds)], 1000, 0)
+    thresholds = Thresholds.fit([Strangers(1, scores, seconds), Strangers(4, scores - 3, seconds)], 1000)
     found = [thresholds.at(0.01, count, speech) for count, speech in [(1, 1), (1, 4), (4, 4), (2, 4), (1, np.nan)]]
     assert found == pytest.approx(2.326 + np.array([4, 1, -2, -1, 4]), abs=0.1)
 
@@ -68,7 +72,7 @@ def test_a_quality_is_trusted_only_within_its_limits():
 
 
 def test_a_system_needs_no_report(simulated_system):
-    System(simulated_system.parts, {}).save("bare.h5")
-    bare, (vectors, _) = spkrec.System.load("bare.h5"), Voices(seed=1).draw(1, 2)
+    System(simulated_system.judge, {}).save("bare.h5")
+    plain, (vectors, _) = spkrec.System.load("bare.h5"), Voices(seed=1).draw(1, 2)
     pair = vectors.subset([0]), vectors.subset([1])
-    assert bare.findings == {} and bare.compare(*pair) == simulated_system.compare(*pair)
+    assert plain.findings == {} and plain.compare(*pair) == simulated_system.compare(*pair)

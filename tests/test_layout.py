@@ -16,7 +16,7 @@ MATHS = {
     "evaluation": set(),
     "backend": {"evaluation"},
     "speakers": {"backend", "evaluation"},
-    "decisions": {"speakers", "backend", "evaluation"},
+    "decisions": {"frontend", "speakers", "backend", "evaluation"},
 }
 ORDER = ["data", "store", "io", "reporting", "extraction", "system", "workflows", "cli"]
 MAY_IMPORT = MATHS | {name: {*MATHS, *ORDER[:place]} for place, name in enumerate(ORDER)}

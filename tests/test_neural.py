@@ -13,6 +13,7 @@ import pytest
 import soundfile
 import stand_ins
 from onnx import helper
+from scipy.signal import resample_poly
 from support import ok, refused, shell, stored, voice, write_recordings
 
 import spkrec
@@ -251,5 +252,14 @@ def test_from_a_folder_of_readers_to_names(real_models, real_data, monkeypatch):
     for audio in (vectors.subset([0]), soundfile.read(path), soundfile.read(path, dtype="int16")):
         assert gallery.identify(audio).llr == pytest.approx(answer["llr"], abs=0.05)
     assert gallery.identify((np.zeros(32000), 16000)).llr is None
-    soundfile.write("narrow.wav", soundfile.read(path)[0][::2], 8000)
-    assert "built on 16000 Hz" in shell("spkrec", "identify", "system.h5", "gallery.h5", "narrow.wav").stderr
+    narrow = resample_poly(resample_poly(soundfile.read(path)[0], 1, 2), 2, 1)  # its header hides the telephone band
+    assert answer["calibrated"] and not gallery.identify((narrow, 16000)).calibrated
+
+
+@pytest.mark.slow
+def test_two_files_are_enough(real_models, real_data):
+    readers = sorted({path.parent for path in (real_data / "corpora").rglob("[0-9]*-[0-9]*-0001.*")})
+    first, second = sorted(path for path in readers[0].iterdir() if path.suffix != ".txt")[:2]
+    other = next(readers[-1].glob("*-0001.*"))
+    assert "the same speaker (" in ok("compare", first, second).stdout
+    assert json.loads(ok("compare --json", first, other).stdout)[0]["status"] == "rejected"

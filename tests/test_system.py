@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 from scipy.signal import resample_poly
+from scipy.special import ndtri
 from support import Voices, metrics, ok, refused, score_column, write_recordings
 
 import spkrec
@@ -89,7 +90,7 @@ def test_strangers_give_a_threshold_but_no_calibration():
     [
         (4, 9, "true", "6 speakers"),
         (3, 20, None, "3 people"),
-        (8, 1, None, "20 different"),
+        (8, 1, None, "20 recordings"),
         (20, 6, "shuffled", "no more alike"),
     ],
 )
@@ -139,11 +140,12 @@ def test_an_i_vector_system_takes_audio_and_refuses_other_vectors(audio_files):
     refused("score system.h5 others.h5 others.h5 trials out", naming=["another i-vector extractor"])
 
 
-def test_thresholds_match_a_known_tail_and_are_cautious_beyond_it():
-    scores = np.random.default_rng(0).normal(size=300_000)
-    thresholds = Thresholds.fit([Strangers(1, scores, np.full(len(scores), np.nan))], 1000, 0)
-    assert thresholds.at(0.01, 3, np.nan) == pytest.approx(2.326, abs=0.03)
-    assert 4.753 < thresholds.at(1e-6, 3, np.nan) < 6
+def test_thresholds_follow_a_known_tail_far_beyond_what_the_speakers_show():
+    """Half of the pairs are of one sex and make the tail. Its true threshold at a rate r is -ndtri(2 r)."""
+    scores = np.random.default_rng(0).normal([[0], [-6]], size=(2, 150_000)).ravel()
+    thresholds = Thresholds.fit([Strangers(1, scores, np.full(len(scores), np.nan))], speaker_pairs=200)
+    rates = np.array([0.05, 0.01, 1e-4, 1e-6])
+    assert [thresholds.at(rate, 3, np.nan) for rate in rates] == pytest.approx(-ndtri(2 * rates), rel=0.03)
 
 
 def test_the_audit_finds_each_kind_of_wrong_label():

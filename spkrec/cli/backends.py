@@ -161,7 +161,7 @@ def adapt_plda_command(adapted: Path, force: bool, **settings: Any) -> None:
 @options.force
 @options.num_threads
 @options.config
-@click.argument("model", metavar="SYSTEM|MODEL|cosine", type=options.File("input", words=("cosine",)))
+@click.argument("model", metavar="SYSTEM|MODEL|cosine", type=options.File("input", words=("cosine", "default")))
 @click.argument("enroll", type=options.VECTORS)
 @click.argument("test", type=options.VECTORS)
 @click.argument("trials", type=options.INPUT)

@@ -82,16 +82,31 @@ def print_decisions(decisions: Sequence[Any], as_json: bool, yes: Callable[[Any]
         click.echo(f"{shown(decision.audio)}: {decision_text(vars(decision), shown(yes(decision)), no)}")
 
 
-@click.command("compare", cls=Command, example="spkrec compare system.h5 monday.wav friday.wav")
+@click.command(
+    "compare",
+    cls=Command,
+    example="spkrec compare monday.wav friday.wav\nspkrec compare system.h5 monday.wav friday.wav",
+)
 @decision_options
-@click.argument("system", type=options.INPUT)
-@click.argument("first", metavar="AUDIO", type=AUDIO)
-@click.argument("second", metavar="AUDIO", type=AUDIO)
-def compare_command(as_json: bool, **settings: Any) -> None:
-    """Say whether two recordings have the same speaker."""
+@click.argument(
+    "files", metavar="[SYSTEM] AUDIO AUDIO", type=options.File("audio or vectors", words=("default",)), nargs=-1
+)
+def compare_command(as_json: bool, files: tuple[Path, ...], **settings: Any) -> None:
+    """Say whether two recordings have the same speaker.
+
+    Without SYSTEM, it uses the ready-made system. The word default stands for that system in every command.
+    """
     from spkrec.workflows.decisions.answering import compare
 
-    print_decisions(compare(**settings), as_json, lambda _: "the same speaker", "not shown to be the same speaker")
+    if len(files) not in (2, 3):
+        raise click.UsageError(f"expected two recordings, perhaps after a system, but got {len(files)} files.")
+    system, first, second = files if len(files) == 3 else (Path("default"), *files)
+    print_decisions(
+        compare(system, first, second, **settings),
+        as_json,
+        lambda _: "the same speaker",
+        "not shown to be the same speaker",
+    )
 
 
 @click.command("enroll", cls=Command, example="spkrec enroll system.h5 Anna anna1.wav anna2.wav people.h5")
@@ -99,7 +114,7 @@ def compare_command(as_json: bool, **settings: Any) -> None:
 @options.channel
 @options.num_threads
 @options.config
-@click.argument("system", type=options.INPUT)
+@click.argument("system", type=options.SYSTEM)
 @click.argument("name")
 @click.argument("audio", type=AUDIO, nargs=-1, required=True)
 @click.argument("gallery", type=options.OUTPUT)
@@ -120,27 +135,29 @@ REJECTED, NO_DECISION = 3, 4
 
 @click.command("verify", cls=Command, example="spkrec verify system.h5 people.h5 Anna call.wav")
 @decision_options
-@click.argument("system", type=options.INPUT)
+@click.argument("system", type=options.SYSTEM)
 @click.argument("gallery", type=options.INPUT)
 @click.argument("name")
 @click.argument("audio", type=AUDIO, nargs=-1, required=True)
 def verify_command(as_json: bool, **settings: Any) -> None:
     """Say whether a recording is of the person NAME.
 
-    The exit status is 0 if every AUDIO is accepted, 3 if one is rejected, and otherwise 4 if one has too little speech.
-    An error gives 1 or 2.
+    The exit status is 0 if every AUDIO is accepted, 3 if one is rejected, and otherwise 4 if it cannot tell for one:
+    there is too little speech, or the audio is unfamiliar. An error gives 1 or 2.
     """
     from spkrec.workflows.decisions.answering import verify
 
     decisions = verify(**settings)
     print_decisions(decisions, as_json, lambda _: "accepted", "rejected")
-    statuses = [NO_DECISION if decision.llr is None else REJECTED for decision in decisions if not decision.accept]
+    statuses = [
+        REJECTED if decision.status == "rejected" else NO_DECISION for decision in decisions if not decision.accept
+    ]
     click.get_current_context().exit(min(statuses, default=0))
 
 
 @click.command("identify", cls=Command, example="spkrec identify system.h5 people.h5 call.wav")
 @decision_options
-@click.argument("system", type=options.INPUT)
+@click.argument("system", type=options.SYSTEM)
 @click.argument("gallery", type=options.INPUT)
 @click.argument("audio", type=AUDIO, nargs=-1, required=True)
 def identify_command(as_json: bool, **settings: Any) -> None:
@@ -161,7 +178,7 @@ def forget_command(names: tuple[str, ...], gallery: Path) -> None:
 
 
 @click.command("upgrade-gallery", cls=Command, example="spkrec upgrade-gallery old-system.h5 people.h5")
-@click.argument("system", type=options.INPUT)
+@click.argument("system", type=options.SYSTEM)
 @click.argument("gallery", type=options.INPUT)
 def upgrade_gallery_command(system: Path, gallery: Path) -> None:
     """Free a gallery of spkrec 0.2 from the system that enrolled it.

@@ -14,7 +14,7 @@ from spkrec.cli.command import Command
 @click.option("--choice", is_flag=True, help="Print only what the search of a back end chose.")
 @click.option("--fingerprint", is_flag=True, help="Print only the fingerprint of an archive's content.")
 @options.columns
-@click.argument("path", metavar="ARCHIVE|DATA", type=options.VECTORS)
+@click.argument("path", metavar="ARCHIVE|DATA", type=options.File("vectors", words=("default",)))
 def info_command(path: Path, ids: bool, choice: bool, fingerprint: bool) -> None:
     """Say what a file holds and what made it, or what is wrong with a data directory."""
     from spkrec.workflows.files import describing

@@ -71,6 +71,7 @@ def _use_columns(ctx: click.Context, _: click.Parameter, columns: tuple[str, ...
 
 
 INPUT, VECTORS, AUDIO, EXTRACTOR, OUTPUT = map(File, ("input", "vectors", "audio", "extractor", "output"))
+SYSTEM = File("input", words=("default",))
 PICTURE = File("output", (".png", ".pdf", ".svg"))
 COUNT, SHARE = click.IntRange(1), Number(0, 1)
 PROBABILITY, POSITIVE = Number(0, 1, min_open=True, max_open=True), Number(0, min_open=True)
@@ -166,4 +167,4 @@ family = click.option(
 )
 nist = click.option("--nist", is_flag=True, help="Write scores in NIST's layout: modelid, segmentid, side and LLR.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-system = click.option("--system", type=INPUT, help="Compare the vectors as this system does.")
+system = click.option("--system", type=SYSTEM, help="Compare the vectors as this system does.")

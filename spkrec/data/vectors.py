@@ -11,6 +11,7 @@ import numpy as np
 from spkrec.arrays import Array
 from spkrec.data.ids import fingerprint, require_single_words, require_unique
 from spkrec.data.lineage import Lineage, Sourced, common_lineage, of_vectors
+from spkrec.decisions.recordings import Recordings
 from spkrec.errors import SpkrecError, first_few
 from spkrec.frontend.streams import SOUND_SIZE
 from spkrec.resources import require_memory
@@ -96,8 +97,10 @@ class Vectors:
         return np.full(len(self), np.nan) if self.durations is None else self.durations
 
     @property
-    def sounds_or_nan(self) -> Array:
-        return np.full((len(self), SOUND_SIZE), np.nan, np.float32) if self.sounds is None else self.sounds
+    def recordings(self) -> Recordings:
+        """All that a decision needs."""
+        sounds = np.full((len(self), SOUND_SIZE), np.nan, np.float32) if self.sounds is None else self.sounds
+        return Recordings(self.values, self.seconds, sounds)
 
     @property
     def scale(self) -> list[float] | None:

@@ -5,21 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spkrec.arrays import Array
 from spkrec.backend.model import Backend
 from spkrec.backend.speakers import UNLABELLED, Labelled
 from spkrec.backend.validation import MIN_SPEAKERS, repeated_speakers
+from spkrec.decisions.recordings import Recordings
 from spkrec.decisions.training import Trained, train, train_on_strangers
 from spkrec.decisions.training_set import Excerpts, TrainingSet
 from spkrec.errors import SpkrecError
 from spkrec.speakers.guessing import with_clusters
 
-MIN_STRANGERS = 20  # they make 190 pairs, which can just show a false-alarm rate of 1%
+MIN_RECORDINGS = 20  # without calibration. They make 190 pairs, which can just show a false-alarm rate of 1%.
+MIN_PEOPLE = 10  # among those recordings
 MIN_UTTERANCES = 2 * MIN_SPEAKERS
 USELESS_EER = 0.33  # guessing gives 0.5, and labels that name words or moods give over 0.4
 NEEDED = (
     f"A system needs {MIN_SPEAKERS} speakers with two utterances each, from two sessions if sessions are known. "
-    f"Or it needs {MIN_STRANGERS} different people. "
+    f"Or it needs {MIN_RECORDINGS} recordings, of {MIN_PEOPLE} people or more. "
     "It gets much better with 40 speakers who have several sessions. If the speakers' folders are deeper, "
     "run 'spkrec make-data' with another level of speakers first."
 )
@@ -31,16 +32,20 @@ class Built(NamedTuple):
 
 
 def build(
-    data: Labelled, seconds: Array, excerpts: Excerpts | None = None, start: Backend | None = None, seed: int = 0
+    data: Labelled,
+    recordings: Recordings,
+    excerpts: Excerpts | None = None,
+    start: Backend | None = None,
+    seed: int = 0,
 ) -> Built:
-    """`seconds` (N,) is the speech in each vector, or NaN. `start` is an old domain's model."""
+    """`recordings` holds the same vectors as `data`. `start` is an old domain's model."""
     clustered = with_clusters(data, start, seed)
     is_guess = clustered.speakers != data.speakers
     if len(repeated_speakers(clustered)) < MIN_SPEAKERS:
-        training = TrainingSet.of(_as_strangers(clustered), seconds, is_guess, excerpts)
+        training = TrainingSet.of(_as_strangers(clustered), recordings, is_guess, excerpts)
         return Built(train_on_strangers(training, seed), num_clusters=0)
 
-    trained = train(TrainingSet.of(clustered, seconds, is_guess, excerpts), start, seed)
+    trained = train(TrainingSet.of(clustered, recordings, is_guess, excerpts), start, seed)
     _require_useful(trained)
     return Built(trained, len(np.unique(clustered.speakers[is_guess])))
 
@@ -50,7 +55,7 @@ def _as_strangers(data: Labelled) -> Labelled:
     is_alone = data.speakers == UNLABELLED
     # Vectors of one session, such as a recording and its changed copy, are never compared. So they count once.
     num_people = len(data.speaker_numbers) + len(np.unique(data.session_numbers[is_alone]))
-    if num_people < MIN_STRANGERS:
+    if num_people < MIN_PEOPLE or len(np.unique(data.session_numbers)) < MIN_RECORDINGS:
         people = "one person" if num_people == 1 else f"{num_people} people"
         raise SpkrecError(f"its {len(is_alone):,} utterances seem to come from {people}, which is too few. {NEEDED}")
     new_numbers = data.speakers.max() + is_alone.cumsum()

@@ -48,6 +48,15 @@ class RecordingLimits(NamedTuple):
     def of(cls, vectors: Array, seconds: Array) -> "RecordingLimits":
         return cls(Limits.of(_shortness(seconds)), Limits.of(_log_length(vectors), LENGTH_REACH))
 
+    @property
+    def longest_seconds(self) -> float:
+        """Infinite if the lengths were not known."""
+        return self.shortness.low**-2 if self.shortness.low else np.inf
+
+    def qualities(self, vectors: Array, seconds: Array) -> tuple[Array, Array]:
+        """Each recording's shortness and the log of its vector's length, within these limits."""
+        return self.shortness.applied(_shortness(seconds)), self.log_length.applied(_log_length(vectors))
+
 
 def _shortness(seconds: Array) -> Array:
     return 1 / np.sqrt(seconds.astype(np.float64))
@@ -80,9 +89,10 @@ class Describer:
         plain = unit_length(vectors)
         adapted, typicality = self.space.place(plain)
         within_variances = np.vecdot(plain @ self.space.within_cov, plain)
+        shortness, log_length = self.limits.qualities(vectors, seconds)
         qualities = Qualities(
-            shortness=self.limits.shortness.applied(_shortness(seconds)),
-            log_length=self.limits.log_length.applied(_log_length(vectors)),
+            shortness=shortness,
+            log_length=log_length,
             closeness=plain @ unit_length(self.space.mean),
             noisiness=np.log(within_variances.clip(LEAST_VARIANCE)),
             typicality=typicality,

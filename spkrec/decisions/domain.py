@@ -15,7 +15,6 @@ class Domain:
     calibrated: bool  # whether scores are log-likelihood ratios
     median_seconds: float | None  # None if the training vectors had no durations
     vector_scale: list[float] | None  # as `Vectors.scale` gives it
-    lowest_sample_rate: int | None = None  # of the training audio, if it is known
 
     @classmethod
     def of(cls, calibrated: bool, seconds: Array, vector_scale: list[float] | None) -> "Domain":

@@ -114,6 +114,25 @@ class Fusion:
         term_rows = (is_present.cumsum() - 1)[enrolments.counts]
         return ScoreTable(enrolments.factors, tests.factors, enrolments.terms, test_terms, term_rows)
 
+    def score_and_ceiling(self, vectors: Array, seconds: Array, weights: Array) -> tuple[float, float]:
+        """The last row is a test, and the others are one enrolment with these `weights`.
+
+        The ceiling is the mean of what each of the two would score against itself.
+        """
+        sides = self.describer.sides(vectors, seconds)
+        as_enrolments = np.hstack(self._enrolment_factors(sides))
+        as_tests = np.hstack(self._test_factors(sides))
+        terms = self._own_terms(sides)
+        test = len(weights)
+        against_test = as_enrolments @ as_tests[test] + terms + terms[test]
+        against_itself = np.vecdot(as_enrolments, as_tests) + 2 * terms
+        score = weights @ against_test[:test]
+        ceiling = (weights @ against_itself[:test] + against_itself[test]) / 2
+
+        scale = self.count_calibration.scale(len(weights))
+        offset = self.count_calibration.offset(len(weights))
+        return float(scale * score + offset), float(scale * ceiling + offset)
+
     def _halves(self, vectors: Array, seconds: Array, is_test: bool, dtype: type) -> Halves:
         factors: list[Array] = []
         terms: list[Array] = []

@@ -1,8 +1,9 @@
 """The score that strangers pass at a given rate.
 
 It is read from the scores of held-out speakers, separately for each number of enrolment utterances and each amount of
-speech. Below the lowest rate that those speakers can show, the tail is taken to fall exponentially. That is cautious:
-the tail of a calibrated log-likelihood ratio falls at least as fast as exp(-score).
+speech. Their few highest scores come from one or two pairs of similar people, and say little about others. So only
+the rates that many pairs stand for are read directly. Below those, the tail goes on as a Gaussian's would, at the slope
+that the upper part of the scores shows.
 """
 
 from collections.abc import Sequence
@@ -10,17 +11,19 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from spkrec.arrays import Array
 from spkrec.decisions.fusion import interpolate_counts
 
-NUM_RATES = 24  # at which thresholds are stored. Between them, straight lines are close enough.
-HIGHEST_RATE = 0.5
-LEAST_TRIALS = 20  # must lie beyond the threshold of the lowest measured rate
-ALWAYS_MEASURED_RATE = 0.1  # even the fewest speakers show this much of the tail
+RATES = np.geomspace(0.5, 1e-9, 64)  # at which thresholds are stored. Between them, straight lines are close enough.
+LEAST_SPEAKER_PAIRS, LEAST_TRIALS = 2, 50  # must lie beyond a threshold that is read directly
+ALWAYS_MEASURED_RATE = 0.05  # even the fewest speakers show this much of the tail
+# The slope is measured over the highest tenth of the scores, and over rates that differ by a factor of four at least.
+TAIL_FROM_RATE, LEAST_TAIL_FACTOR = 0.1, 4
+TAIL_SHARE = 0.5  # of the pairs make the Gaussian. The others are a woman and a man, who hardly ever score high.
 SECONDS_GROUPS = 3  # short, middling and long speech
 VARIED_SECONDS = 1.5  # long utterances must be this many times as long as short ones, or there is only one group
-TAIL_FACTOR = 10  # the tail's slope is measured over the last such factor of the rate
 
 
 class Strangers(NamedTuple):
@@ -46,45 +49,51 @@ class Thresholds:
     seconds: Array  # (C, S) the usual speech in each group of trials
     rates: Array  # (R,), falling
     scores: Array  # (C, S, R)
-    tail_scales: Array  # (C, S): how much the threshold rises when the rate falls by a factor e
+    tail_scales: Array  # (C, S): below the last rate, how much the threshold rises when the rate falls by a factor e
 
     @classmethod
-    def fit(cls, trials: Sequence[Strangers], speaker_pairs: int, least_tail_scale: float) -> "Thresholds":
-        """`speaker_pairs` is how many different pairs of people the trials hold. A lower rate cannot be measured."""
+    def fit(cls, trials: Sequence[Strangers], speaker_pairs: int) -> "Thresholds":
+        """`speaker_pairs` is how many different pairs of people the trials hold."""
         groups = [part.by_seconds() for part in trials]
-        fewest_trials = min(len(group.scores) for row in groups for group in row)
-        lowest_rate = max(1 / speaker_pairs, LEAST_TRIALS / fewest_trials)
-        lowest_rate = min(lowest_rate, ALWAYS_MEASURED_RATE)
-        rates = np.geomspace(HIGHEST_RATE, lowest_rate, NUM_RATES)
-
-        scores = np.array([[np.quantile(group.scores, 1 - rates) for group in row] for row in groups])
+        lowest_rate = lowest_measured_rate(trials, speaker_pairs)
+        scores = np.array([[_curve(group.scores, lowest_rate) for group in row] for row in groups])
         seconds = np.array([[np.median(group.seconds) for group in row] for row in groups])
         counts = np.array([part.utterances for part in trials])
-        tail_scales = np.maximum(_last_slopes(rates, scores), least_tail_scale)
-        return cls(counts, np.nan_to_num(seconds, nan=1.0), rates, scores, tail_scales)
-
-    @property
-    def lowest_measured_rate(self) -> float:
-        return float(self.rates.min())
+        steps = np.diff(scores) / np.diff(-np.log(RATES))
+        return cls(counts, np.nan_to_num(seconds, nan=1.0), RATES, scores, tail_scales=steps[..., -1])
 
     def at(self, rate: float, count: int, seconds: float) -> float:
         """The threshold of one comparison, given its enrolment's utterances and its shorter side's seconds."""
-        by_count = [self._of_count(place, rate, seconds) for place in range(len(self.counts))]
+        by_count = []
+        for by_seconds, known_seconds in zip(self._table(rate), self.seconds, strict=True):
+            safest = by_seconds.max()
+            by_count.append(safest if np.isnan(seconds) else np.interp(seconds, known_seconds, by_seconds))
         return float(interpolate_counts(count, self.counts, np.array(by_count)))
 
-    def _of_count(self, place: int, rate: float, seconds: float) -> float:
-        measured = [np.interp(-np.log(rate), -np.log(self.rates), scores) for scores in self.scores[place]]
-        factors_beyond = max(0.0, np.log(self.lowest_measured_rate / rate))
-        by_seconds = measured + factors_beyond * self.tail_scales[place]
-        if np.isnan(seconds):
-            return float(by_seconds.max())  # the safest
-        return float(np.interp(seconds, self.seconds[place], by_seconds))
+    def _table(self, rate: float) -> Array:
+        """(C, S): the thresholds at one rate."""
+        places = np.arange(len(self.rates))
+        place = np.interp(-np.log(rate), -np.log(self.rates), places)
+        shares = (1 - np.abs(places - place)).clip(0)  # of the two stored rates around it
+        factors_beyond = max(0.0, np.log(self.rates.min() / rate))
+        return self.scores @ shares + factors_beyond * self.tail_scales
 
 
-def _last_slopes(rates: Array, scores: Array) -> Array:
-    """(C, S). For a tail like the Gaussian's, this slope is more than it will be at lower rates."""
-    lowest_rate = rates.min()
-    earlier_rate = min(HIGHEST_RATE, TAIL_FACTOR * lowest_rate)
-    earlier = int(np.abs(rates - earlier_rate).argmin())
-    rise = scores.max(axis=-1) - scores[..., earlier]
-    return rise / np.log(rates[earlier] / lowest_rate)
+def lowest_measured_rate(trials: Sequence[Strangers], speaker_pairs: int) -> float:
+    fewest_trials = min(len(group.scores) for part in trials for group in part.by_seconds())
+    return min(max(LEAST_SPEAKER_PAIRS / speaker_pairs, LEAST_TRIALS / fewest_trials), ALWAYS_MEASURED_RATE)
+
+
+def _curve(scores: Array, lowest_rate: float) -> Array:
+    """The threshold at each of RATES."""
+    measured = np.quantile(scores, 1 - RATES.clip(lowest_rate))
+    start_rate = max(TAIL_FROM_RATE, LEAST_TAIL_FACTOR * lowest_rate)
+    tail_start, tail_end = np.quantile(scores, [1 - start_rate, 1 - lowest_rate])
+    slope = (tail_end - tail_start) / (_deviations(lowest_rate) - _deviations(start_rate))
+    deviations_beyond = _deviations(RATES.clip(max=lowest_rate)) - _deviations(lowest_rate)
+    return measured + slope * deviations_beyond
+
+
+def _deviations(rate: Array | float) -> Array:
+    """How many standard deviations above its mean the tail's Gaussian is passed, at this rate of all pairs."""
+    return -ndtri(rate / TAIL_SHARE)

@@ -14,10 +14,11 @@ from spkrec.backend.search import Search
 from spkrec.backend.speakers import UNLABELLED, Labelled
 from spkrec.backend.validation import Fold, FoldEvaluator
 from spkrec.decisions.describing import Describer
-from spkrec.decisions.fusion import Fusion
+from spkrec.decisions.familiarity import Familiarity
+from spkrec.decisions.fusion import CountCalibration, Fusion
 from spkrec.decisions.held_out import ScoredFold, count_speaker_pairs, enrolment_trials
 from spkrec.decisions.terms import Weights
-from spkrec.decisions.thresholds import Thresholds
+from spkrec.decisions.thresholds import Strangers, Thresholds, lowest_measured_rate
 from spkrec.decisions.training_set import TrainingSet
 from spkrec.decisions.weighting import HeldOut, learn_count_calibration, learn_weights
 from spkrec.errors import SpkrecError
@@ -29,17 +30,27 @@ WITHIN_PRIORS = (USUAL_WITHIN_PRIOR, 1, 0.1, 0.01)  # held-out speakers may choo
 LEAST_STRANGER_TRIALS = 20  # to measure a mean and a spread
 LEAST_THRESHOLD_TRIALS = 200  # an enrolment size with fewer takes the thresholds of its neighbour
 LEAST_SPREAD = 1e-9  # scores that differ less are all the same, apart from rounding
-CALIBRATED_TAIL_SCALE = 1  # strangers pass a log-likelihood ratio of s with a chance of at most exp(-s)
+# The gallery for which a system says what to expect.
+EXAMPLE_PEOPLE, EXAMPLE_UTTERANCES, EXAMPLE_RATE = 20, 3, 0.01
 
 # It makes a describer from the training set with these labels, in which held-out speakers are unlabelled.
 Fitter = Callable[[Array], Describer]
 
 
+class GalleryExample(NamedTuple):
+    people: int
+    utterances: int  # of each
+    named: float  # the share of their other utterances that get their name
+
+
 class Trained(NamedTuple):
     fusion: Fusion
     thresholds: Thresholds
+    familiarity: Familiarity
+    lowest_measured_rate: float
     held_out: HeldOut | None = None  # None if the scores are not calibrated
     more_labels_help: bool = True
+    gallery: GalleryExample | None = None
 
 
 def train(training: TrainingSet, start: Backend | None = None, seed: int = 0) -> Trained:
@@ -57,8 +68,11 @@ def train(training: TrainingSet, start: Backend | None = None, seed: int = 0) ->
     count_calibration = learn_count_calibration(scored, held_out.num_speakers, random)
 
     fusion = Fusion(fit(training.data.speakers), weights, count_calibration)
-    thresholds = _learn_thresholds(training, fit, fusion, random)
-    return Trained(fusion, thresholds, held_out, more_labels_help)
+    stranger_folds = training.stranger_folds(random)
+    strangers = _strangers(_score_folds(training, stranger_folds, fit, weights), count_calibration, random)
+    trained = _with_thresholds(training, fusion, stranger_folds, strangers)
+    gallery = _gallery_example(scored, trained, random)
+    return trained._replace(held_out=held_out, more_labels_help=more_labels_help, gallery=gallery)
 
 
 def train_on_strangers(training: TrainingSet, seed: int = 0) -> Trained:
@@ -69,8 +83,8 @@ def train_on_strangers(training: TrainingSet, seed: int = 0) -> Trained:
         space = Space.of_strangers(training.unit.vectors[speakers != UNLABELLED])
         return Describer(space, training.limits)
 
-    halves = training.halves(random)
-    trials = enrolment_trials(_score_folds(training, halves, fit, Weights.of_adapted_cosine()), 1, random)
+    folds = training.stranger_folds(random)
+    trials = enrolment_trials(_score_folds(training, folds, fit, Weights.of_adapted_cosine()), 1, random)
     scores = trials.strangers().scores
     if len(scores) < LEAST_STRANGER_TRIALS or not scores.std() > LEAST_SPREAD:
         raise SpkrecError("too few of these utterances differ, or come from different sessions. Give more people.")
@@ -78,8 +92,7 @@ def train_on_strangers(training: TrainingSet, seed: int = 0) -> Trained:
     scale = 1 / scores.std()
     offset = -scale * scores.mean()
     fusion = Fusion(fit(training.data.speakers), Weights.of_adapted_cosine(scale, offset))
-    thresholds = Thresholds.fit([trials.strangers(scale, offset)], count_speaker_pairs(halves), least_tail_scale=0)
-    return Trained(fusion, thresholds)
+    return _with_thresholds(training, fusion, folds, [trials.strangers(scale, offset)])
 
 
 def _choose_prior(folds: Sequence[Fold]) -> tuple[float, bool]:
@@ -137,12 +150,35 @@ def _score_folds(training: TrainingSet, folds: Sequence[Fold], fit: Fitter, weig
     return list(parallel_map(score, folds))
 
 
-def _learn_thresholds(training: TrainingSet, fit: Fitter, fusion: Fusion, random: np.random.Generator) -> Thresholds:
-    halves = training.halves(random)
-    scored = _score_folds(training, halves, fit, fusion.weights)
+def _strangers(
+    folds: Sequence[ScoredFold], calibration: CountCalibration, random: np.random.Generator
+) -> list[Strangers]:
+    """For each number of enrolment utterances that has enough trials."""
     strangers = []
-    for count, scale, offset in zip(*fusion.count_calibration, strict=True):
-        found = enrolment_trials(scored, int(count), random).strangers(scale, offset)
+    for count, scale, offset in zip(*calibration, strict=True):
+        found = enrolment_trials(folds, int(count), random).strangers(scale, offset)
         if count == 1 or len(found.scores) >= LEAST_THRESHOLD_TRIALS:
             strangers.append(found)
-    return Thresholds.fit(strangers, count_speaker_pairs(halves), CALIBRATED_TAIL_SCALE)
+    return strangers
+
+
+def _with_thresholds(
+    training: TrainingSet, fusion: Fusion, folds: Sequence[Fold], strangers: Sequence[Strangers]
+) -> Trained:
+    speaker_pairs = count_speaker_pairs(folds)
+    thresholds = Thresholds.fit(strangers, speaker_pairs)
+    familiarity = Familiarity.fit(training.recordings, training.data.speakers, folds)
+    return Trained(fusion, thresholds, familiarity, lowest_measured_rate(strangers, speaker_pairs))
+
+
+def _gallery_example(folds: Sequence[ScoredFold], trained: Trained, random: np.random.Generator) -> GalleryExample:
+    """If held-out speakers have too few utterances or sessions to enrol with, they enrol with fewer."""
+    for utterances in range(EXAMPLE_UTTERANCES, 0, -1):
+        trials = enrolment_trials(folds, utterances, random)
+        if np.count_nonzero(trials.is_target) >= LEAST_STRANGER_TRIALS:
+            break
+    calibration = trained.fusion.count_calibration
+    scores = calibration.scale(utterances) * trials.scores[trials.is_target] + calibration.offset(utterances)
+    seconds = float(np.median(trials.seconds))
+    threshold = trained.thresholds.at(EXAMPLE_RATE / EXAMPLE_PEOPLE, utterances, seconds)
+    return GalleryExample(EXAMPLE_PEOPLE, utterances, float(np.mean(scores >= max(threshold, 0))))

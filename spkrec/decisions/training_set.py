@@ -10,36 +10,41 @@ from spkrec.arrays import Array, unit_length
 from spkrec.backend.speakers import UNLABELLED, Labelled
 from spkrec.backend.validation import Fold, Splitting, hold_out, repeated_speakers
 from spkrec.decisions.describing import RecordingLimits
+from spkrec.decisions.recordings import Recordings
 
 # Clusters are easier to tell apart than people are. So with this many labelled speakers, only those are held out.
 ENOUGH_LABELLED_SPEAKERS = 30
+FEW_SPEAKERS = 60  # among fewer, most pairs of speakers meet in small folds too
 
 
 class Excerpts(NamedTuple):
     """Vectors of short parts of the training utterances. They teach what shortness does to a score."""
 
     rows: Array  # (X,) the utterance that each is a part of
-    vectors: Array  # (X, D)
-    seconds: Array  # (X,)
+    recordings: Recordings
 
 
 @dataclass(frozen=True)
 class TrainingSet:
     data: Labelled  # N vectors, as the extractor gave them
-    seconds: Array  # (N,) of speech; NaN if not known
+    recordings: Recordings  # the same vectors, with their seconds and sounds
     is_guess: Array  # (N,) the label comes from clustering
     is_excerpt: Array  # (N,)
 
     @classmethod
-    def of(cls, data: Labelled, seconds: Array, is_guess: Array, excerpts: Excerpts | None) -> "TrainingSet":
+    def of(cls, data: Labelled, recordings: Recordings, is_guess: Array, excerpts: Excerpts | None) -> "TrainingSet":
         """An excerpt has the speaker and the session of its utterance, so the two never meet in a trial."""
+        count = len(recordings)
         if excerpts is None:
-            return cls(data, seconds, is_guess, np.zeros(len(seconds), bool))
-        rows = np.append(np.arange(len(seconds)), excerpts.rows)
-        vectors = np.vstack([data.vectors, excerpts.vectors])
-        both = Labelled(vectors, data.speakers[rows], data.session_numbers[rows])
-        is_excerpt = np.arange(len(rows)) >= len(seconds)
-        return cls(both, np.append(seconds, excerpts.seconds), is_guess[rows], is_excerpt)
+            return cls(data, recordings, is_guess, np.zeros(count, bool))
+        rows = np.append(np.arange(count), excerpts.rows)
+        both = Recordings.joined(recordings, excerpts.recordings)
+        labelled = Labelled(both.vectors, data.speakers[rows], data.session_numbers[rows])
+        return cls(labelled, both, is_guess[rows], is_excerpt=np.arange(len(rows)) >= count)
+
+    @property
+    def seconds(self) -> Array:
+        return self.recordings.seconds
 
     @cached_property
     def unit(self) -> Labelled:
@@ -62,6 +67,10 @@ class TrainingSet:
         candidates = repeated_speakers(self._testable)
         return hold_out(self.unit, candidates, Splitting.thorough(len(candidates)), random)
 
-    def halves(self, random: np.random.Generator) -> list[Fold]:
-        """Large groups of any speakers, to learn the thresholds from."""
-        return hold_out(self.unit, self._testable.speaker_numbers, Splitting.halves(), random)
+    def stranger_folds(self, random: np.random.Generator) -> list[Fold]:
+        """Groups of any speakers, to learn how strangers score and what is familiar."""
+        candidates = self._testable.speaker_numbers
+        # A space that has seen only half of a few speakers is much worse than the final one, and would make it timid.
+        is_few = len(candidates) < FEW_SPEAKERS
+        splitting = Splitting.thorough(len(candidates)) if is_few else Splitting.halves()
+        return hold_out(self.unit, candidates, splitting, random)

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 from spkrec.arrays import Array
 from spkrec.data.lineage import Lineage
+from spkrec.decisions.recordings import Recordings
 from spkrec.frontend.streams import SampleRate, Stream
 from spkrec.neural.network import Network
 from spkrec.neural.speech import SpeechDetector
@@ -16,6 +17,10 @@ class Embedding(NamedTuple):
     vector: Array  # (D,)
     seconds: float  # of speech; NaN if not known
     sound: Array  # (SOUND_SIZE,) what the recording sounds like; NaN if not known
+
+    @property
+    def recording(self) -> Recordings:
+        return Recordings.one(self.vector, self.seconds, self.sound)
 
 
 class Extractor(ABC):

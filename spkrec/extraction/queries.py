@@ -1,6 +1,5 @@
 """Turning what a user asks about into vectors: a file, samples in memory, or vectors already."""
 
-import logging
 import os
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,8 +17,6 @@ from spkrec.frontend.streams import Stream
 from spkrec.io.audio import checked_samples, open_recording
 from spkrec.io.specifiers import SUFFIXES, Specifier
 from spkrec.io.vectors import read_vectors
-
-log = logging.getLogger(__name__)
 
 LOWEST_RATE, HIGHEST_RATE = 1000, 768_000  # Hz. A number beyond these is in kHz, or is no rate at all.
 VECTOR_SUFFIXES = (*SUFFIXES, ".npy", ".gz")
@@ -53,7 +50,7 @@ def vector_queries(audio: Audio, system: VectorSource) -> list[Query]:
     vectors = _as_vectors(audio, system.dim)
     vectors.require_like(system)
     queries = []
-    embeddings = map(Embedding, vectors.values, vectors.seconds.tolist(), vectors.sounds_or_nan)
+    embeddings = map(Embedding, vectors.values, vectors.seconds.tolist(), vectors.recordings.sounds)
     for name, embedding in zip(vectors.ids, embeddings, strict=True):
         if embedding.vector.any():
             queries.append(Query(name, embedding))
@@ -76,13 +73,13 @@ def _as_vectors(audio: Audio, dim: int) -> Vectors:
     return Vectors(["vector"], np.array([audio]))
 
 
-def audio_query(audio: Audio, extractor: Extractor, channel: int | None, lowest_rate: int | None) -> Query:
-    """`lowest_rate` is the lowest sample rate that the system was built on. A mono recording needs no `channel`."""
+def audio_query(audio: Audio, extractor: Extractor, channel: int | None) -> Query:
+    """A mono recording needs no `channel`."""
     if isinstance(audio, tuple):
         samples, rate = audio
         if not LOWEST_RATE <= rate <= HIGHEST_RATE:
             raise SpkrecError(f"the sample rate is {rate}. Give (samples, rate), with the rate in Hz.")
-        return _embed("samples", [_one_channel(np.asarray(samples), channel)], round(rate), extractor, lowest_rate)
+        return _embed("samples", [_one_channel(np.asarray(samples), channel)], round(rate), extractor)
 
     assert isinstance(audio, str | os.PathLike)
     name = str(Path(audio))
@@ -90,18 +87,11 @@ def audio_query(audio: Audio, extractor: Extractor, channel: int | None, lowest_
         raise SpkrecError(f"{name} looks like a command, and only a wav.scp may run one. Give an audio file.")
     with errors_about(name), open_recording(Utterance(name, name, channel)) as recording:
         utterance = Utterance(name, name, channel if recording.channels > 1 else None)
-        return _embed(name, recording.blocks(utterance), recording.rate, extractor, lowest_rate)
+        return _embed(name, recording.blocks(utterance), recording.rate, extractor)
 
 
-def _embed(name: str, blocks: Stream, rate: int, extractor: Extractor, lowest_rate: int | None) -> Query:
+def _embed(name: str, blocks: Stream, rate: int, extractor: Extractor) -> Query:
     extractor.rate.require(rate)
-    if rate < (lowest_rate or 0):
-        log.warning(
-            "%s is at %d Hz, but the system was built on %d Hz or more. Two strangers in such audio are accepted "
-            "far more often than the false-alarm rate says. Build a system on audio like this, or on copies from "
-            "'spkrec augment-data --telephone'.",
-            *(name, rate, lowest_rate),
-        )
     (outcome,) = extractor.embed([resample(blocks, rate, extractor.rate.hertz)])
     if isinstance(outcome, str):
         return Query(name, None, outcome)

@@ -44,6 +44,11 @@ def system_text(found: Mapping[str, Any], audit: Sequence[Finding] = ()) -> list
         f"and the cosine {found['cosine_missed_at_1_percent']:.1%}. "
         f"Its scores are calibrated log-likelihood ratios, with a Cllr of {found['held_out_cllr']:.3f}."
     )
+    if gallery := found.get("gallery"):
+        lines.append(
+            f"In a gallery of {gallery['people']} people with {gallery['utterances']} utterances each, expect it to "
+            f"name about {gallery['named']:.0%} of their other utterances, and 1% of strangers."
+        )
     if found["clusters"] and found["labelled_speakers"] < FEW_SPEAKERS:
         lines.append("These rates flatter, because clusters are easier to tell apart than real speakers are.")
     if not found["across_sessions"]:
@@ -53,7 +58,7 @@ def system_text(found: Mapping[str, Any], audit: Sequence[Finding] = ()) -> list
         )
     lines.append(
         f"The held-out speakers show false-alarm rates down to {found['lowest_measured_rate']:.2g} for one comparison. "
-        "Lower rates, which a large gallery needs too, are met cautiously."
+        "Lower rates, which a large gallery needs too, follow the trend of those."
     )
     return [*lines, _label_advice(found), *_audit_summary(audit)]
 
@@ -98,5 +103,8 @@ def finding_text(finding: Finding) -> str:
 def decision_text(decision: Mapping[str, Any], yes: str, no: str) -> str:
     if decision["llr"] is None:
         return f"no decision: {shown(decision['reason'])}"
-    score = "log-likelihood ratio" if decision["calibrated"] else "uncalibrated score"
-    return f"{yes if decision['accept'] else no} ({score} {decision['llr']:.2f}, threshold {decision['threshold']:.2f})"
+    kind = "log-likelihood ratio" if decision["calibrated"] else "uncalibrated score"
+    figures = f"({kind} {decision['llr']:.2f}, threshold {decision['threshold']:.2f})"
+    if decision["reason"]:
+        return f"cannot tell {figures}: {decision['reason']}"
+    return f"{yes if decision['accept'] else no} {figures}"

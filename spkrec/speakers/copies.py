@@ -33,10 +33,10 @@ GROUP_ROWS = 4000  # more vectors than this are searched in groups of similar on
 GROUPINGS = 3  # two copies may fall into two groups, so the groups are drawn several times
 
 
-class Sounds(NamedTuple):
+class Rhythms(NamedTuple):
     """What the audio itself says about each recording."""
 
-    rhythms: Array  # (N, R) unit vectors
+    values: Array  # (N, R) unit vectors
     seconds: Array  # (N,) of the whole recording, and not only of its speech
 
 
@@ -45,23 +45,23 @@ class Neighbours(NamedTuple):
     distances: Array  # (N, K)
 
 
-def find_copies(vectors: Array, seconds: Array | None, sounds: Sounds | None = None) -> Array:
+def find_copies(vectors: Array, seconds: Array | None, rhythms: Rhythms | None = None) -> Array:
     """A number for each of the N vectors. Copies of one recording get the same number.
 
-    `seconds` (N,) is the speech in each. Without `sounds`, a copy through a poor codec cannot be found.
+    `seconds` (N,) is the speech in each. Without `rhythms`, a copy through a poor codec cannot be found.
     """
     count = len(vectors)
     if count < 2:
         return np.arange(count)
-    links = np.hstack(list(_same_sound(sounds) if sounds else _same_vector(vectors, seconds)))
+    links = np.hstack(list(_same_rhythm(rhythms) if rhythms else _same_vector(vectors, seconds)))
     graph = coo_array((np.ones(links.shape[1]), tuple(links)), (count, count))
     return connected_components(graph, directed=False)[1]
 
 
-def _same_sound(sounds: Sounds) -> Iterator[Array]:
+def _same_rhythm(rhythms: Rhythms) -> Iterator[Array]:
     """Pairs of rows, as arrays of shape (2, pairs)."""
-    near = _neighbours(sounds.rhythms)
-    same_length = np.abs(sounds.seconds[near.rows] - sounds.seconds[:, None]) < CODEC_PADDING_SECONDS
+    near = _neighbours(rhythms.values)
+    same_length = np.abs(rhythms.seconds[near.rows] - rhythms.seconds[:, None]) < CODEC_PADDING_SECONDS
     yield _pairs(near, same_length & (near.distances < 1 - SAME_RHYTHM))
 
 

@@ -3,40 +3,19 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from spkrec.arrays import Array
 from spkrec.data.lineage import Lineage
+from spkrec.decisions.recordings import Recordings
 from spkrec.errors import SpkrecError
+from spkrec.frontend.streams import SOUND_SIZE
 from spkrec.store.archive import Archive, Stamp, create
 from spkrec.store.contents import Damaged, loading
 from spkrec.store.files import note_path
 
 WAIT_SECONDS = 600
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Person:
-    """`len(person)` counts the recordings."""
-
-    vectors: Array  # (recordings, D)
-    seconds: Array  # (recordings,) of speech in each; NaN if not known
-
-    @classmethod
-    def without_recordings(cls, dim: int) -> "Person":
-        return cls(np.empty((0, dim), np.float32), np.empty(0))
-
-    def __len__(self) -> int:
-        return len(self.vectors)
-
-    def with_recording(self, vector: Array, seconds: float) -> "Person":
-        return Person(np.vstack([self.vectors, vector], dtype=np.float32), np.append(self.seconds, seconds))
-
-    def without(self, row: int) -> "Person":
-        return Person(np.delete(self.vectors, row, axis=0), np.delete(self.seconds, row))
 
 
 @contextmanager
@@ -73,23 +52,28 @@ def _keep_lock_usable(gallery: Path, lock_file: Path) -> None:
             os.lchown(lock_file, owner.st_uid, owner.st_gid)
 
 
-def load_people(path: Path) -> tuple[dict[str, Person], Archive]:
+def load_people(path: Path) -> tuple[dict[str, Recordings], Archive]:
     with loading(path, "gallery") as (archive, contents):
         names = contents.texts("names", "P")
         offsets = contents.array("offsets", str(len(names) + 1))
         vectors = contents.array("vectors", "N D")
         seconds = contents.array("seconds", "N", may_hold_nan=True)
+        sounds = np.full((len(vectors), SOUND_SIZE), np.nan, np.float32)  # format 2 has none
+        if "sounds" in contents.arrays:
+            sounds = contents.array("sounds", f"N {SOUND_SIZE}", may_hold_nan=True)
         if offsets.dtype.kind != "i" or offsets[0] or offsets[-1] != len(vectors) or (np.diff(offsets) < 1).any():
             raise Damaged("its names and vectors disagree")
+    everybody = Recordings(vectors, seconds, sounds)
     rows = map(slice, offsets[:-1].tolist(), offsets[1:].tolist())
-    return {name: Person(vectors[own], seconds[own]) for name, own in zip(names, rows, strict=True)}, archive
+    return {name: everybody.rows(own) for name, own in zip(names, rows, strict=True)}, archive
 
 
-def save_people(path: Path, people: Mapping[str, Person], lineage: Lineage, force: bool = False) -> None:
+def save_people(path: Path, people: Mapping[str, Recordings], lineage: Lineage, force: bool = False) -> None:
     """The whole file is written anew, so nothing of a person who was removed stays in it."""
     with create(path, Stamp("gallery", lineage=lineage), force=force) as writer:
         writer.put_text("names", list(people))
         writer.put("offsets", np.cumsum([0, *(len(person.vectors) for person in people.values())]))
-        for field, empty in (("vectors", (0, 0)), ("seconds", (0,))):
-            parts = [getattr(person, field) for person in people.values()] or [np.empty(empty)]
-            writer.put(field, np.concatenate(parts, dtype=np.float32))
+        everybody = Recordings.joined(*people.values()) if people else Recordings.none(dim=0)
+        writer.put("vectors", everybody.vectors.astype(np.float32))
+        writer.put("seconds", everybody.seconds.astype(np.float32))
+        writer.put("sounds", everybody.sounds.astype(np.float32))

@@ -13,11 +13,12 @@ import numpy as np
 
 from spkrec.arrays import unit_length
 from spkrec.data.lineage import differing_stage, of_vectors
+from spkrec.decisions.recordings import Recordings
+from spkrec.decisions.verdicts import UNREMARKABLE_RATE, Evidence
 from spkrec.errors import SpkrecError
 from spkrec.extraction.queries import Audio, Query, is_samples
-from spkrec.store.galleries import Person
 from spkrec.system.decision import FALSE_ALARM_RATE, Decision, require_rate
-from spkrec.system.index import Index, enrol
+from spkrec.system.index import Cohort, Index
 from spkrec.system.people import People, checked_name
 from spkrec.system.system import System
 
@@ -40,6 +41,7 @@ class Gallery:
             raise SpkrecError(f"a gallery needs a System, not {type(system).__name__}. Use System.load(path).")
         self.system = system
         self._index: Index | None = None
+        self._cohort: Cohort | None = None
         self._take(People())
 
     @classmethod
@@ -89,7 +91,7 @@ class Gallery:
         if not queries:
             raise SpkrecError(f"there is no recording of {name!r}. Give at least one.")
         with self._people.changing:
-            before = self._people.by_name.get(name, Person.without_recordings(self.system.dim))
+            before = self._people.by_name.get(name, Recordings.none(self.system.dim))
             person, added = _with_recordings(before, queries)
             if not force:
                 self._require_own(name, person, added)
@@ -100,7 +102,7 @@ class Gallery:
         """Remove people and all their vectors."""
         with self._people.changing:
             self._people.forget(*names)
-            self._index = None  # it holds their vectors too
+            self._index = self._cohort = None  # they hold their vectors too
 
     def verify(
         self, name: str, audio: Audio | Query, false_alarm_rate: float = FALSE_ALARM_RATE, channel: int | None = None
@@ -111,7 +113,7 @@ class Gallery:
             name = self._people.known_name(name)
             person = self._people.by_name[name]
         query = self.system.query(audio, channel)
-        return self.system.decide(enrol(self.system.fusion, [person]), [name], query, false_alarm_rate)
+        return self._decide(query, name, person, false_alarm_rate)
 
     def identify(
         self, audio: Audio | Query, false_alarm_rate: float = FALSE_ALARM_RATE, channel: int | None = None
@@ -119,14 +121,30 @@ class Gallery:
         """Who is this? The name is None for nobody. A stranger gets some name at about `false_alarm_rate`."""
         require_rate(false_alarm_rate)
         query = self.system.query(audio, channel)
+        calibrated = self.system.domain.calibrated
         with self._people.changing:
             if not self._people.by_name:
-                return Decision(query.name, calibrated=self.system.domain.calibrated, reason="nobody is enrolled")
+                return Decision(query.name, calibrated=calibrated, reason="nobody is enrolled")
             index = self._index = Index.of(self._people, self.system.fusion, self._index)
-        return self.system.decide(index.enrolments, index.names, query, false_alarm_rate)
+        if query.embedding is None:
+            return Decision.without_speech(query.name, query.reason, calibrated)
+        best = index.nearest(self.system.fusion, query.embedding.recording)
+        return self._decide(query, index.names[best], index.people[best], false_alarm_rate, len(index.names))
 
     def require_known(self, name: str) -> None:
         self._people.known_name(name)
+
+    def _decide(self, query: Query, name: str, person: Recordings, rate: float, comparisons: int = 1) -> Decision:
+        calibrated = self.system.domain.calibrated
+        if query.embedding is None:
+            return Decision.without_speech(query.name, query.reason, calibrated)
+        evidence = self._evidence(person, query.embedding.recording)
+        return Decision.of(query.name, evidence.verdict(rate, comparisons), calibrated, name)
+
+    def _evidence(self, person: Recordings, test: Recordings) -> Evidence:
+        with self._people.changing:
+            cohort = self._cohort = Cohort.of(self._people, self.system.fusion, self._cohort)
+        return self.system.evidence(person, test, cohort.close_stranger)
 
     def _take(self, people: People) -> None:
         """Use these people, if their vectors are those of the system's network."""
@@ -146,7 +164,7 @@ class Gallery:
         people.lineage = of_vectors(system.lineage | people.lineage)
         self._people = people
 
-    def _require_own(self, name: str, person: Person, added: Sequence[Query]) -> None:
+    def _require_own(self, name: str, person: Recordings, added: Sequence[Query]) -> None:
         """`added` are the last of the person's recordings. Each is compared with all the others."""
         if not added:
             return
@@ -156,22 +174,28 @@ class Gallery:
             if match:
                 raise _not_enrolled(first, f"sounds like {match.name!r}, who is enrolled already")
             return
-        first_row = len(person) - len(added)
-        margins = [self._margin(person.without(row), query) for row, query in enumerate(added, first_row)]
-        # One stranger also lowers the scores of the right recordings, so the lowest is named.
-        if min(margins) < 0:
-            stranger = added[int(np.argmin(margins))]
+        rows = np.arange(len(person))
+        against = []
+        for row, query in enumerate(added, len(person) - len(added)):
+            evidence = self._evidence(person.rows(rows != row), person.rows(rows == row))
+            if self._is_against(evidence):
+                against.append((evidence.own.score, query))
+        if against:
+            # One stranger also lowers the scores of the right recordings, so the lowest is named.
+            _, stranger = min(against, key=lambda pair: pair[0])
             raise _not_enrolled(stranger, f"does not sound like the other recordings of {name!r}")
 
-    def _margin(self, person: Person, query: Query) -> float:
-        """It is negative if the evidence is against the query being this person."""
-        enrolment = enrol(self.system.fusion, [person])
-        decision = self.system.decide(enrolment, [None], query, UNCALIBRATED_ENROLMENT_RATE)
-        assert decision.llr is not None and decision.threshold is not None
-        return decision.llr if decision.calibrated else decision.llr - decision.threshold
+    def _is_against(self, evidence: Evidence) -> bool:
+        """Whether a recording is more likely somebody else's."""
+        own = evidence.own
+        if not evidence.is_familiar:
+            return evidence.is_against(UNREMARKABLE_RATE)
+        if self.system.domain.calibrated:
+            return own.score < 0
+        return own.score < own.threshold(UNCALIBRATED_ENROLMENT_RATE)
 
 
-def _with_recordings(person: Person, queries: Sequence[Query]) -> tuple[Person, list[Query]]:
+def _with_recordings(person: Recordings, queries: Sequence[Query]) -> tuple[Recordings, list[Query]]:
     """The person with these recordings too, and those of them that were not there yet."""
     added = []
     for query in queries:
@@ -181,7 +205,7 @@ def _with_recordings(person: Person, queries: Sequence[Query]) -> tuple[Person, 
         if (cosines > SAME_RECORDING).any():
             log.info("%s is enrolled already, and counts once", query.name)
             continue
-        person = person.with_recording(query.embedding.vector, query.embedding.seconds)
+        person = Recordings.joined(person, query.embedding.recording)
         added.append(query)
     return person, added
 

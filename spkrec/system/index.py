@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
+from spkrec.decisions.cohort import MOST_PEOPLE, close_stranger_score
 from spkrec.decisions.fusion import Enrolments, Fusion
-from spkrec.store.galleries import Person
+from spkrec.decisions.recordings import Recordings
 from spkrec.system.people import People
 
 
-def enrol(fusion: Fusion, people: Sequence[Person]) -> Enrolments:
+def _enrol(fusion: Fusion, people: Sequence[Recordings]) -> Enrolments:
     """One enrolment for each person. In float32, a large gallery is searched twice as fast."""
-    vectors = np.concatenate([person.vectors for person in people])
-    seconds = np.concatenate([person.seconds for person in people])
+    everybody = Recordings.joined(*people)
     ends = np.cumsum([len(person) for person in people])
     groups = [np.arange(end - len(person), end) for person, end in zip(people, ends, strict=True)]
-    return fusion.enrol(vectors, seconds, groups, np.float32)
+    return fusion.enrol(everybody.vectors, everybody.seconds, groups, np.float32)
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Index:
     """It never changes. A new index replaces it, so queries that are running are not disturbed."""
 
     names: list[str]
-    people: list[Person]
+    people: list[Recordings]
     enrolments: Enrolments
     num_changes: int  # of the people, when it was made
 
@@ -33,7 +34,7 @@ class Index:
         """There must be somebody. Those who have not changed since the `earlier` index are not computed again."""
         if earlier is None:
             everybody = list(people.by_name.values())
-            return cls(list(people.by_name), everybody, enrol(fusion, everybody), people.num_changes)
+            return cls(list(people.by_name), everybody, _enrol(fusion, everybody), people.num_changes)
         if earlier.num_changes == people.num_changes:
             return earlier
 
@@ -42,6 +43,25 @@ class Index:
         new_names = [name for name in people.by_name if name not in kept_names]
         enrolments = earlier.enrolments.rows(kept_rows)
         if new_names:
-            enrolments = enrolments.joined(enrol(fusion, [people.by_name[name] for name in new_names]))
+            enrolments = enrolments.joined(_enrol(fusion, [people.by_name[name] for name in new_names]))
         names = [*kept_names, *new_names]
         return cls(names, [people.by_name[name] for name in names], enrolments, people.num_changes)
+
+    def nearest(self, fusion: Fusion, test: Recordings) -> int:
+        """The row of the person against whom one recording scores highest."""
+        return int(fusion.table(self.enrolments, test.vectors, test.seconds).matrix().argmax())
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The first people of a gallery, and how high they score against each other."""
+
+    people: list[Recordings]
+    close_stranger: float | None
+
+    @classmethod
+    def of(cls, people: People, fusion: Fusion, earlier: "Cohort | None") -> "Cohort":
+        first = list(islice(people.by_name.values(), MOST_PEOPLE))
+        if earlier is not None and earlier.people == first:
+            return earlier
+        return cls(first, close_stranger_score(fusion, first))

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from spkrec.data.ids import near_miss
 from spkrec.data.lineage import Lineage
+from spkrec.decisions.recordings import Recordings
 from spkrec.errors import SpkrecError
 from spkrec.store.archive import open_archive, require_replaceable
 from spkrec.store.files import is_protected
-from spkrec.store.galleries import Person, load_people, locked, save_people
+from spkrec.store.galleries import load_people, locked, save_people
 
 NOT_TEXT = re.compile("[\0\ud800-\udfff]")  # HDF5 cannot store these in a string
 
@@ -28,7 +29,7 @@ class People:
     """Several threads may use it. One that reads and then changes it holds `changing` meanwhile."""
 
     def __init__(self) -> None:
-        self.by_name: dict[str, Person] = {}
+        self.by_name: dict[str, Recordings] = {}
         self.lineage: Lineage = {}  # of their vectors
         self.path: Path | str = "the gallery"  # how messages name it
         self.changing = threading.RLock()
@@ -83,7 +84,7 @@ class People:
             raise SpkrecError(f"{self.path} has nobody named {name!r}.{hint} 'spkrec info' lists the names.")
         return name
 
-    def put(self, name: str, person: Person) -> None:
+    def put(self, name: str, person: Recordings) -> None:
         with self.changing:
             self.by_name[name] = person
             self.num_changes += 1

@@ -4,28 +4,32 @@ import logging
 import os
 import threading
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.backend.scoring import ScoreTable
 from spkrec.data.directory import chosen_channel
 from spkrec.data.ids import fingerprint
-from spkrec.data.lineage import SIGNATURE, Lineage, exact_marks, of_vectors
+from spkrec.data.lineage import SIGNATURE, Lineage, differing_stage, exact_marks, of_vectors
 from spkrec.data.vectors import Vectors
-from spkrec.decisions.fusion import Enrolments
+from spkrec.decisions.judge import Judge
+from spkrec.decisions.recordings import Recordings
+from spkrec.decisions.verdicts import Evidence
 from spkrec.errors import SpkrecError, errors_about
 from spkrec.extraction.interface import Extractor
-from spkrec.extraction.loading import restore_extractor
+from spkrec.extraction.loading import load_extractor, restore_extractor
 from spkrec.extraction.queries import Audio, Query, audio_query, holds_vectors, vector_queries
+from spkrec.io.pretrained import find_model
 from spkrec.store.archive import Stamp
 from spkrec.store.contents import checking, loading, save_checked
-from spkrec.system import storage
+from spkrec.system import ready_made, storage
 from spkrec.system.decision import FALSE_ALARM_RATE, Decision, require_rate
 
 log = logging.getLogger(__name__)
+
+USUAL_UNFAMILIAR_SHARE = 0.15  # in a set of the system's own kind, fewer vectors than this seem unfamiliar
 
 
 class System:
@@ -37,17 +41,16 @@ class System:
 
     def __init__(
         self,
-        parts: storage.Parts,
+        judge: Judge,
         lineage: Lineage,
         get_extractor: Callable[[], Extractor | None] = lambda: None,
         findings: dict[str, Any] | None = None,
         path: Path | str = "the system",
     ) -> None:
         """`lineage` is that of its vectors. `get_extractor` is called when audio first needs it."""
-        self.parts = parts
-        self.fusion = parts.fusion
-        self.thresholds = parts.thresholds
-        self.domain = parts.domain
+        self.judge = judge
+        self.fusion = judge.fusion
+        self.domain = judge.domain
         self.findings = findings or {}
         self.path = path
         # The mark covers only what scores depend on, so it is the same before and after saving.
@@ -58,8 +61,29 @@ class System:
         self._loading = threading.Lock()
 
     @classmethod
+    def default(cls) -> "System":
+        """The ready-made system, for any audio. It downloads the network campplus when audio first needs it."""
+        with loading(ready_made.FILE, "system") as (archive, contents):
+            judge = storage.restore(contents)
+        lineage = archive.stamp.lineage
+
+        def get_extractor() -> Extractor:
+            extractor = load_extractor(ready_made.NETWORK)
+            if differing_stage(lineage, extractor.lineage):
+                raise SpkrecError(
+                    f"the model {find_model(ready_made.NETWORK)} is not the network that the ready-made system knows. "
+                    "Remove or rename it, so that the published one is used."
+                )
+            return extractor
+
+        return cls(judge, lineage, get_extractor, path="the ready-made system")
+
+    @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "System":
-        """Read a file that `save` or build-system wrote. It needs no other file, and no network."""
+        """Read a file that `save` or build-system wrote. It needs no other file, and no network.
+
+        The word "default" stands for the ready-made system.
+        """
         system = cls.load_lazily(Path(path))
         _ = system.extractor  # now, so that a service learns of any fault at its start
         return system
@@ -67,22 +91,24 @@ class System:
     @classmethod
     def load_lazily(cls, path: Path) -> "System":
         """As `load`, but the extractor is started only if audio comes. Scoring vectors does without it."""
+        if ready_made.is_named(path):
+            return cls.default()
         with loading(path, "system") as (archive, contents):
-            parts = storage.restore(contents)
+            judge = storage.restore(contents)
         lineage = of_vectors(archive.stamp.lineage)
 
         def get_extractor() -> Extractor | None:
             with checking(path), errors_about(path):
                 return restore_extractor(contents, lineage)
 
-        system = cls(parts, lineage, get_extractor, storage.findings(contents), path)
+        system = cls(judge, lineage, get_extractor, storage.findings(contents), path)
         if SIGNATURE not in lineage and "network" in contents.arrays and system.extractor:
             system.lineage |= system.extractor.lineage  # format 2 holds no signature, but its network gives one
         return system
 
     def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
         """Write a file that only its owner can read. A file that is not a system is replaced only with `force`."""
-        contents = storage.stored(self.parts)
+        contents = storage.stored(self.judge)
         if self.extractor:
             contents = contents.joined(self.extractor.stored())
         stamp = Stamp("system", {**self.findings, **contents.settings}, of_vectors(self.lineage))
@@ -95,10 +121,13 @@ class System:
         require_rate(false_alarm_rate)
         one = self.query(first, channel)
         other = self.query(second, channel)
+        calibrated = self.domain.calibrated
         if one.embedding is None:
-            return Decision(other.name, calibrated=self.domain.calibrated, reason=f"{one.name}: {one.reason}")
-        enrolment = self.fusion.enrol(one.embedding.vector[None], np.array([one.embedding.seconds]))
-        return self.decide(enrolment, [None], other, false_alarm_rate)
+            return Decision.without_speech(other.name, f"{one.name}: {one.reason}", calibrated)
+        if other.embedding is None:
+            return Decision.without_speech(other.name, other.reason, calibrated)
+        evidence = self.evidence(one.embedding.recording, other.embedding.recording)
+        return Decision.of(other.name, evidence.verdict(false_alarm_rate), calibrated)
 
     @property
     def dim(self) -> int:
@@ -138,7 +167,7 @@ class System:
         if holds_vectors(audio):
             found = vector_queries(audio, self)
         elif self.extractor:
-            found = [audio_query(audio, self.extractor, channel, self.domain.lowest_sample_rate)]
+            found = [audio_query(audio, self.extractor, channel)]
         else:
             raise SpkrecError(
                 f"{self.path} was built on vectors, so it takes vectors and not audio. "
@@ -152,19 +181,29 @@ class System:
             raise SpkrecError(f"{getattr(audio, 'path', audio)} holds {len(found)} vectors. Give one at a time.")
         return found.pop()
 
-    def decide(self, enrolments: Enrolments, names: Sequence[str | None], query: Query, rate: float) -> Decision:
-        """`rate` is for the whole query, so each of its comparisons gets an equal part of it."""
-        if query.embedding is None:
-            return Decision(query.name, calibrated=self.domain.calibrated, reason=query.reason)
-        vector, seconds, _ = query.embedding
-        scores = self.fusion.table(enrolments, vector[None], np.array([seconds])).matrix().ravel()
-        best = int(scores.argmax())
-        llr = float(scores[best])
-        shorter_seconds = float(np.fmin(enrolments.seconds[best], seconds))
-        threshold = self.thresholds.at(rate / len(names), int(enrolments.counts[best]), shorter_seconds)
-        accept = llr >= threshold
-        name = names[best] if accept else None
-        return Decision(query.name, accept, name, llr, threshold, self.domain.calibrated)
+    def evidence(self, enrolled: Recordings, test: Recordings, close_stranger: float | None = None) -> Evidence:
+        """About one person's recordings and one test. `close_stranger` is what a gallery shows, if it can."""
+        second = self._second_opinion.compare(enrolled, test) if self._second_opinion else None
+        return Evidence(self.judge.compare(enrolled, test), second, close_stranger)
+
+    def report_unfamiliar(self, *sets: Vectors) -> None:
+        """Say how many of these vectors are unlike those that the system was built on."""
+        familiarity = self.judge.familiarity
+        if familiarity is None:
+            return
+        for vectors in sets:
+            count = familiarity.count_unfamiliar(vectors.recordings)
+            said = f"{count:,} of the {len(vectors):,} vectors in {vectors.path} are unfamiliar to {self.path}."
+            if count > USUAL_UNFAMILIAR_SHARE * len(vectors):
+                log.warning(
+                    "%s Their scores are not calibrated: strangers score too high. Build a system on them.", said
+                )
+            else:
+                log.info("%s A few are usual in any set.", said)
+
+    @cached_property
+    def _second_opinion(self) -> Judge | None:
+        return ready_made.second_opinion(self.judge, self.lineage)
 
     def _if_long_enough(self, query: Query) -> Query:
         needed = self.domain.min_seconds

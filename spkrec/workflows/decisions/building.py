@@ -2,7 +2,7 @@
 
 import logging
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from spkrec.backend.speakers import UNLABELLED, Labelled
 from spkrec.decisions import building
 from spkrec.decisions.building import Built
 from spkrec.decisions.domain import Domain
+from spkrec.decisions.judge import Judge
 from spkrec.decisions.training import Trained
 from spkrec.decisions.weighting import HeldOut
 from spkrec.errors import errors_about
@@ -23,7 +24,6 @@ from spkrec.reporting.findings import system_text
 from spkrec.store.files import together
 from spkrec.store.models import Model
 from spkrec.system.decision import FALSE_ALARM_RATE
-from spkrec.system.storage import Parts
 from spkrec.system.system import System
 from spkrec.workflows.datasets.labelling import label_findings
 from spkrec.workflows.decisions import material as materials
@@ -99,17 +99,17 @@ def build(
 
     vectors = material.vectors
     with errors_about(vectors.path if utt2spk is None else f"{vectors.path} with {material.labels.path}"):
-        built = building.build(labelled, vectors.seconds, excerpts, old_backend, seed)
+        built = building.build(labelled, vectors.recordings, excerpts, old_backend, seed)
     held_out = built.trained.held_out
     audit = []
     if held_out and len(names) > 1:
         audit = label_findings(labelled, vectors, material.labels, names)
 
-    parts = _parts(material, built.trained)
-    findings = _data_findings(material, labelled, built) | _system_findings(parts, built.trained)
+    judge = _judge(material, built.trained)
+    findings = _data_findings(material, labelled, built) | _system_findings(judge, built.trained)
     findings |= {"doubtful_labels": len(audit), "seed": seed, "started_from_old_model": old_model is not None}
     extractor = material.extractor
-    return Outcome(System(parts, vectors.lineage, lambda: extractor, findings), held_out, audit)
+    return Outcome(System(judge, vectors.lineage, lambda: extractor, findings), held_out, audit)
 
 
 def _load(data: AnyVectors, extraction: Extraction) -> Material:
@@ -125,9 +125,9 @@ def _suitable_backend(model: Model | None, material: Material) -> Backend | None
     return model.for_dim(material.vectors.dim).backend
 
 
-def _parts(material: Material, trained: Trained) -> Parts:
+def _judge(material: Material, trained: Trained) -> Judge:
     domain = Domain.of(trained.held_out is not None, material.vectors.seconds, material.vectors.scale)
-    return Parts(trained.fusion, trained.thresholds, replace(domain, lowest_sample_rate=material.lowest_sample_rate))
+    return Judge(trained.fusion, trained.thresholds, domain, trained.familiarity)
 
 
 def _data_findings(material: Material, data: Labelled, built: Built) -> dict[str, Any]:
@@ -145,12 +145,12 @@ def _data_findings(material: Material, data: Labelled, built: Built) -> dict[str
     }
 
 
-def _system_findings(parts: Parts, trained: Trained) -> dict[str, Any]:
+def _system_findings(judge: Judge, trained: Trained) -> dict[str, Any]:
     findings: dict[str, Any] = {
-        "calibrated": parts.domain.calibrated,
-        "median_seconds": parts.domain.median_seconds,
-        "min_seconds": parts.domain.min_seconds,
-        "lowest_measured_rate": parts.thresholds.lowest_measured_rate,
+        "calibrated": judge.domain.calibrated,
+        "median_seconds": judge.domain.median_seconds,
+        "min_seconds": judge.domain.min_seconds,
+        "lowest_measured_rate": trained.lowest_measured_rate,
     }
     held_out = trained.held_out
     if held_out is None:
@@ -163,6 +163,7 @@ def _system_findings(parts: Parts, trained: Trained) -> dict[str, Any]:
         "held_out_cllr": held_out.system.cllr,
         "held_out_speakers": held_out.num_speakers,
         "more_labels_help": trained.more_labels_help,
+        "gallery": trained.gallery and trained.gallery._asdict(),
     }
 
 

@@ -26,13 +26,13 @@ from spkrec.frontend.rhythm import Listener
 from spkrec.frontend.streams import Stream
 from spkrec.io.data_dir import read_data
 from spkrec.logs import quietly
-from spkrec.speakers.copies import Sounds, find_copies
+from spkrec.speakers.copies import Rhythms, find_copies
 from spkrec.store.archive import is_archive, open_archive
+from spkrec.system import ready_made
 from spkrec.workflows.inputs import AnyLabels, AnyVectors, File, as_labels, as_vectors
 
 log = logging.getLogger(__name__)
 
-DEFAULT_EXTRACTOR = "campplus"
 SHORTEST_EXCERPT, LONGEST_EXCERPT = 1, 4  # seconds. Beyond four, more speech changes a score little.
 MAX_EXCERPTS = 1500  # enough to learn two weights, and each one costs a run of the network
 LEAST_EXCERPT_SHARE = 0.1  # of the utterances. If fewer can be cut, the domain's own speech is short already.
@@ -54,10 +54,9 @@ class Material:
     vectors: Vectors
     extractor: Extractor | None = None
     audio: DataDirectory | None = None  # None if the user gave vectors
-    sounds: Sounds | None = None  # for each vector, until the copies are gone
+    rhythms: Rhythms | None = None  # for each vector, until the copies are gone
     labels: Labels = Labels()  # noqa: RUF009
     num_copies: int = 0
-    lowest_sample_rate: int | None = None
 
     def labelled(self) -> tuple[Labelled, list[str]]:
         """The vectors with their speakers' numbers, and the speakers' names."""
@@ -77,7 +76,7 @@ def from_audio(path: Path, choices: Extraction) -> Material:
     audio = read_data(path, choices.channel, with_labels=True)
     if len(audio.utterances) < MIN_UTTERANCES:  # before any model is downloaded
         raise SpkrecError(f"{path} has {len(audio.utterances)} utterances, which is too few. {NEEDED}")
-    extractor = load_extractor(choices.extractor or DEFAULT_EXTRACTOR, choices.vad, choices.family)
+    extractor = load_extractor(choices.extractor or ready_made.NETWORK, choices.vad, choices.family)
 
     def hear(streams: Iterable[Stream]) -> Iterator[_Heard | str]:
         to_embed, listeners = tee(Listener(stream, extractor.rate.hertz) for stream in streams)
@@ -90,10 +89,7 @@ def from_audio(path: Path, choices: Extraction) -> Material:
     vectors = gathered({name: one.embedding for name, one in heard.items()}, run.left_out, extractor, audio)
     rhythms = np.array([one.listener.rhythm for one in heard.values()])
     seconds = np.array([one.listener.seconds for one in heard.values()])
-    # A pipe may resample, which hides the recording's own rate.
-    has_pipes = any(utterance.is_pipe for utterance in audio.utterances)
-    lowest_rate = None if has_pipes else min(run.rate.hertz, *run.rates.values())
-    return Material(vectors, extractor, audio, Sounds(rhythms, seconds), audio.labels, lowest_sample_rate=lowest_rate)
+    return Material(vectors, extractor, audio, Rhythms(rhythms, seconds), audio.labels)
 
 
 def from_vectors(data: AnyVectors, choices: Extraction) -> Material:
@@ -140,7 +136,7 @@ def without_copies_and_zeros(material: Material) -> Material:
         material,
         vectors=replace(kept, left_out=left_out),
         labels=replace(material.labels, speakers=speakers),
-        sounds=None,
+        rhythms=None,
         num_copies=len(copies),
     )
 
@@ -149,7 +145,7 @@ def _copies(material: Material) -> dict[str, str]:
     """By id, what each copy is a copy of. Of several copies, one with a label is taken for the original."""
     vectors = material.vectors
     labels = material.labels
-    recordings = find_copies(vectors.values, vectors.durations, material.sounds)
+    recordings = find_copies(vectors.values, vectors.durations, material.rhythms)
     originals: dict[int, str] = {}  # by recording
     copies = {}
     for name in sorted(vectors.ids, key=lambda name: name not in labels.speakers):
@@ -178,7 +174,7 @@ def excerpts(material: Material, seed: int) -> Excerpts | None:
     if not embeddings:
         return None
     found = gathered(embeddings, {}, extractor, audio)
-    return Excerpts(np.array([vectors.rows[name] for name in found.ids]), found.values, found.seconds)
+    return Excerpts(np.array([vectors.rows[name] for name in found.ids]), found.recordings)
 
 
 def _rows_to_cut(seconds: Array, seed: int) -> Array:

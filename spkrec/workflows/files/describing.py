@@ -21,6 +21,7 @@ from spkrec.store import models
 from spkrec.store.archive import is_archive, open_archive, open_shard
 from spkrec.store.galleries import load_people
 from spkrec.store.utterances import KINDS, UtteranceArchive
+from spkrec.system import ready_made
 from spkrec.system.system import System
 
 BOOKKEEPING = ("ids", "offsets", "left_out", "reasons", "enroll_ids", "test_ids", "names")
@@ -41,7 +42,10 @@ def list_ids(path: Path) -> list[str]:
 
 
 def describe(path: Path) -> Iterator[str]:
-    if holds_audio(path):
+    if ready_made.is_named(path):
+        yield from _describe_archive(ready_made.FILE)
+        yield f"This is the ready-made system, for the network {ready_made.NETWORK}. Its scores are not calibrated."
+    elif holds_audio(path):
         yield from _describe_data(read_data(path))
     elif is_archive(path):
         yield from _describe_archive(path)
@@ -58,6 +62,7 @@ def describe(path: Path) -> Iterator[str]:
 
 
 def fingerprint_of(path: Path) -> str:
+    path = ready_made.FILE if ready_made.is_named(path) else path
     archive = open_archive(path)
     if archive.stamp.kind in LOADERS:
         LOADERS[archive.stamp.kind](path)
