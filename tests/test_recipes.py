@@ -78,7 +78,7 @@ def test_the_benchmark_in_miniature(real_data):
 
 def test_recipes_are_listed_and_their_copies_run():
     names = [line.split()[0] for line in ok("recipe").stdout.splitlines()]
-    assert names == ["benchmark", "challenge", "commands", "dac13", "demo", "simulated", "speechocean"]
+    assert names == ["benchmark", "challenge", "commands", "dac13", "default", "demo", "simulated", "speechocean"]
     ok("recipe --copy", Path("my copy"))
     for name in names:
         assert "Usage: run.sh" in shell(f"my copy/recipes/{name}/run.sh", "--help").stdout
