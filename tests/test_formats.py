@@ -39,14 +39,15 @@ def test_each_stage_gives_what_it_gave():
     assert Path("figures/figure3.tsv").read_text() == Path("figure3.tsv").read_text()
 
 
-@pytest.mark.parametrize("released", [2], indirect=True)
+@pytest.mark.parametrize("released", [2, 3], indirect=True)
 def test_a_system_and_its_gallery_give_the_answer_that_they_gave():
     soundfile.write("query.wav", voice(0, 9), 8000)
     (found,), (expected,) = (
         json.loads(ok("identify --json system.h5 gallery.h5 query.wav").stdout),
         json.loads(Path("answer.json").read_text()),
     )
-    assert found == pytest.approx(expected, abs=0.01)
+    kept = ("audio", "accept", "name", "llr")  # how much evidence a yes needs may change between releases
+    assert [found[name] for name in kept] == pytest.approx([expected[name] for name in kept], abs=0.01)
 
 
 @pytest.mark.parametrize("released", [2], indirect=True)
