@@ -29,7 +29,7 @@ SHARE_PER_DEVIATION = 0.205
 # How far a gallery's strangers may score above the system's own, as a share of the same way. Up to the first figure
 # it is the chance of who they are. From the second, their audio is of another kind.
 SHIFT_RANGE = (0.04, 0.12)
-GALLERY_LENIENCE = 5  # a gallery may relax the ready-made system's cautious thresholds, up to this many times the rate
+GALLERY_LENIENCE = 2  # a gallery may relax the ready-made system's cautious thresholds, up to this many times the rate
 
 # 2. The second opinion. On familiar audio it guards only against shifts that cannot be heard, such as from adults to
 # children. So it may pass this many times more strangers, and seldom overrules a right answer.
