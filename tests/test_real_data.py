@@ -55,6 +55,14 @@ def test_defaults(kind):
     assert calibrated["cllr"] - calibrated["min_cllr"] <= 0.03
 
 
+def test_clusters_adapt_also_noisy_vectors(kind):
+    ok("adapt-plda --method cluster plain.h5 ind.h5 clustered.h5")
+    for name in ("plain", "clustered"):
+        ok(f"score {name}.h5 enroll.h5 test.h5 trials {name}")
+    plain, clustered = (system["eer"] for system in metrics("trials plain clustered"))
+    assert clustered < 0.95 * plain
+
+
 def test_the_automatic_choice_is_near_the_oracle(kind):
     ok("sweep-adaptation --num-speakers 10,30 plain.h5 ind.h5 ind.utt2spk enroll.h5 test.h5 trials sweep.h5")
     kinds, sizes, alphas, eers = (stored("sweep.h5", name) for name in ("kind", "num_speakers", "alpha", "eer"))

@@ -82,10 +82,11 @@ class Unlabelled:
     sessions: Array  # (N,). Two vectors of one session are no evidence that somebody speaks twice.
     seconds: Array  # (N,) of speech; NaN if not known
     view: Array | None = None  # (N, d): the same as unit vectors in a space that is known to suit them
+    has_repeats: bool = False  # the user says that people speak several times. Noisy vectors may show no sign of it.
 
     def rows(self, chosen: Array) -> "Unlabelled":
         view = None if self.view is None else self.view[chosen]
-        return Unlabelled(self.vectors[chosen], self.sessions[chosen], self.seconds[chosen], view)
+        return Unlabelled(self.vectors[chosen], self.sessions[chosen], self.seconds[chosen], view, self.has_repeats)
 
 
 def cluster(data: Unlabelled, bounds: Bounds = UNKNOWN, seed: int = 0) -> Array:
@@ -164,7 +165,7 @@ def _among_many(data: Unlabelled, bounds: Bounds) -> Array | None:
     labels, silhouette = _best_cut(points, bounds)
     # With very few speakers, so many pairs share one that no neighbour stands out. Their clusters are clear, though.
     are_clear = silhouette > CLEAR_SILHOUETTE and count(labels) * CLEAR_CLUSTER_SIZE <= num_vectors
-    if not (are_clear or _have_partners(data)):
+    if not (data.has_repeats or are_clear or _have_partners(data)):
         return None
 
     for _ in range(ROUNDS - 1):

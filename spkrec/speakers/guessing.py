@@ -66,7 +66,7 @@ def clustered_by_model(model: Backend, vectors: Array, seed: int = 0) -> Labelle
     """Guessed speakers for `vectors` (N, D), found in the space of a model that is centred on them."""
     unit_vectors = unit_length(vectors).astype(np.float32)
     view = _view_of(model, vectors)
-    data = Unlabelled(unit_vectors, np.arange(len(vectors)), np.full(len(vectors), np.nan), view)
+    data = Unlabelled(unit_vectors, np.arange(len(vectors)), np.full(len(vectors), np.nan), view, has_repeats=True)
     clusters = cluster(data, seed=seed)
     num_clusters = clusters.max() + 1
     if num_clusters in (1, len(vectors)):
