@@ -93,3 +93,9 @@ def runs(flags: Array) -> Array:
     """The start and the stop of each run of True, (runs, 2)."""
     changes = np.diff(flags, prepend=False, append=False)
     return np.flatnonzero(changes).reshape(-1, 2)
+
+
+def covers(stretches: Array, times: Array) -> Array:
+    """Whether each time lies in one of the stretches (N, 2), which may overlap."""
+    starts, ends = np.sort(stretches, axis=0).T
+    return np.asarray(np.searchsorted(starts, times) > np.searchsorted(ends, times))

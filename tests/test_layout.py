@@ -17,6 +17,7 @@ MATHS = {
     "backend": {"evaluation"},
     "speakers": {"backend", "evaluation"},
     "decisions": {"frontend", "speakers", "backend", "evaluation"},
+    "diarization": {"speakers"},
 }
 ORDER = ["data", "store", "io", "reporting", "extraction", "system", "workflows", "cli"]
 MAY_IMPORT = MATHS | {name: {*MATHS, *ORDER[:place]} for place, name in enumerate(ORDER)}

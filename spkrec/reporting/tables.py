@@ -45,24 +45,47 @@ def _metrics(named: Sequence[tuple[str, Summary]], priors: Mapping[str, float]) 
     costs = [(kind, prior) for kind in ("min", "act") for prior in priors]
     table = [["system", "EER %", "95% interval", *(f"{kind}DCF {prior}" for kind, prior in costs), "Cllr", "minCllr"]]
     for name, summary in named:
-        interval = " to ".join(f"{100 * end:.2f}" for end in summary.get("intervals", {}).get("eer", ())) or "-"
+        interval = _interval(summary, "eer")
         values = [*(summary[f"{kind}_dcf"][prior] for kind, prior in costs), summary["cllr"], summary["min_cllr"]]
         table.append([name, f"{100 * summary['eer']:.2f}", interval, *(f"{value:.3f}" for value in values)])
     return table
 
 
-def _differences(summaries: Sequence[Summary]) -> Table:
-    def cell(difference: Summary, scale: float, digits: int) -> str:
-        numbers = [f"{scale * number:+.{digits}f}" for number in (difference["value"], *difference["interval"])]
-        return "{} ({} to {})".format(*numbers)
+def _difference(difference: Summary, scale: float = 100, digits: int = 2) -> str:
+    numbers = [f"{scale * number:+.{digits}f}" for number in (difference["value"], *difference["interval"])]
+    return "{} ({} to {})".format(*numbers)
 
+
+def _interval(summary: Summary, rate: str) -> str:
+    return " to ".join(f"{100 * end:.2f}" for end in summary.get("intervals", {}).get(rate, ())) or "-"
+
+
+def _differences(summaries: Sequence[Summary]) -> Table:
     priors = summaries[0]["min_dcf"]
     table = [["system", "EER %", *(f"minDCF {prior}" for prior in priors)]]
     for summary in summaries:
         if change := summary.get("difference"):
-            costs = (cell(change[f"min_dcf_{prior}"], 1, 3) for prior in priors)
-            table.append([summary["name"], cell(change["eer"], 100, 2), *costs])
+            costs = (_difference(change[f"min_dcf_{prior}"], 1, 3) for prior in priors)
+            table.append([summary["name"], _difference(change["eer"]), *costs])
     return table
+
+
+def diarization_tables(summaries: Sequence[Summary]) -> dict[str, Table]:
+    """By title."""
+    first = summaries[0]
+    rates = [["system", "DER %", "95% interval", "missed", "false alarm", "confusion", "JER %", "right count"]]
+    differences = [["system", "DER %", "JER %"]]
+    for summary in summaries:
+        der, *others = (f"{100 * summary[name]:.2f}" for name in ("der", "missed", "false_alarm", "confusion", "jer"))
+        counted = f"{summary['right_speaker_count']:.0%}"
+        rates.append([summary["name"], der, _interval(summary, "der"), *others, counted])
+        if change := summary.get("difference"):
+            differences.append([summary["name"], _difference(change["der"]), _difference(change["jer"])])
+    tables = {
+        f"Recordings: {first['recordings']:,}. Collar: {first['collar']:g} s": rates,
+        f"Difference from {first['name']}, with 95% interval": differences,
+    }
+    return {title: table for title, table in tables.items() if len(table) > 1}
 
 
 def choice_text(history: Mapping[str, Any]) -> str:
