@@ -1,6 +1,7 @@
 """Building a system, on simulated speakers whose truth is known."""
 
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import h5py
@@ -208,3 +209,14 @@ def test_labels_that_hardly_name_speakers_give_no_system():
     spoken = spkrec.Vectors(vectors.ids, vectors.values + 0.2 * np.random.default_rng(1).normal(size=(12, 48))[words])
     with pytest.raises(spkrec.SpkrecError, match="close to guessing"):
         spkrec.build_system(spoken, words)
+
+
+@pytest.mark.parametrize(("customers", "calls_each", "agents"), [(40, 1, 1), (40, 3, 1), (90, 1, 3)])
+def test_an_agent_who_is_in_every_call_does_not_spoil_a_system(customers, calls_each, agents):
+    voices, num_calls = Voices(noise=0.5), customers * calls_each
+    sides = voices.draw(customers, calls_each, 6)[0], voices.draw(agents, num_calls // agents, 6)[0]
+    both = spkrec.Vectors(list(map(str, range(2 * num_calls))), np.vstack([side.values for side in sides]))
+    system = spkrec.build_system(both, None, [f"call{row % num_calls}" for row in range(2 * num_calls)])
+    fresh = system.queries(voices.draw(300, 2, 6)[0])
+    accepted = [system.compare(first, second).accept for first, second in pairwise(fresh)]
+    assert np.mean(accepted[::2]) > 0.9 and np.mean(accepted[1::2]) < 0.04

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spkrec.arrays import Array
 from spkrec.backend.model import Backend
 from spkrec.backend.speakers import UNLABELLED, Labelled
 from spkrec.backend.validation import MIN_SPEAKERS, repeated_speakers
@@ -39,10 +40,10 @@ def build(
     seed: int = 0,
 ) -> Built:
     """`recordings` holds the same vectors as `data`. `start` is an old domain's model."""
-    clustered = with_clusters(data, start, seed)
+    clustered, is_regular = with_clusters(data, start, seed)
     is_guess = clustered.speakers != data.speakers
     if len(repeated_speakers(clustered)) < MIN_SPEAKERS:
-        training = TrainingSet.of(_as_strangers(clustered), recordings, is_guess, excerpts)
+        training = TrainingSet.of(_as_strangers(clustered, is_regular), recordings, is_guess, excerpts)
         return Built(train_on_strangers(training, seed), num_clusters=0)
 
     trained = train(TrainingSet.of(clustered, recordings, is_guess, excerpts), start, seed)
@@ -50,9 +51,9 @@ def build(
     return Built(trained, len(np.unique(clustered.speakers[is_guess])))
 
 
-def _as_strangers(data: Labelled) -> Labelled:
+def _as_strangers(data: Labelled, is_regular: Array) -> Labelled:
     """Each vector that is in no cluster, and has no label, is taken for a person of its own."""
-    is_alone = data.speakers == UNLABELLED
+    is_alone = (data.speakers == UNLABELLED) & ~is_regular
     # Vectors of one session, such as a recording and its changed copy, are never compared. So they count once.
     num_people = len(data.speaker_numbers) + len(np.unique(data.session_numbers[is_alone]))
     if num_people < MIN_PEOPLE or len(np.unique(data.session_numbers)) < MIN_RECORDINGS:

@@ -1,6 +1,7 @@
 """Giving guessed speakers to the unlabelled vectors of a set."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,34 +15,44 @@ from spkrec.errors import SpkrecError
 from spkrec.logs import QuietableLog, quietly
 from spkrec.speakers.audit import same_people
 from spkrec.speakers.clustering import LEAST_CROWD, VOICE_SECONDS, Unlabelled, cluster, neighbourhoods
+from spkrec.speakers.regulars import are_regulars
 from spkrec.speakers.space import Space
 
 log = QuietableLog(__name__)
 
 
-def with_clusters(data: Labelled, start: Backend | None = None, seed: int = 0) -> Labelled:
-    """The same data, in which the clusters among the unlabelled vectors have new speaker numbers.
+class Guessed(NamedTuple):
+    data: Labelled  # the clusters among the unlabelled vectors have new speaker numbers
+    is_regular: Array  # (N,) a voice that is in many conversations. It stays unlabelled, and must not be used.
 
-    Of very many vectors, only a part is clustered. `start` is an old domain's model, which helps where labels are few.
-    """
-    unlabelled = np.flatnonzero(data.speakers == UNLABELLED)
-    if len(unlabelled) < LEAST_CROWD:
-        return data
+
+def with_clusters(data: Labelled, start: Backend | None = None, seed: int = 0) -> Guessed:
+    """Of very many vectors, only a part is clustered. `start` is an old domain's model, which helps with few labels."""
     unit = replace(data, vectors=unit_length(data.vectors).astype(np.float32))
-    rows = unlabelled[neighbourhoods(unit.vectors[unlabelled], seed)]
-    view = _known_view(data, unit, rows, start)
-    # Taking strangers for a few voices would cost the user a system, so voices must be as plain as in long speech.
-    seconds = np.full(len(rows), max(VOICE_SECONDS))
-    clusters = cluster(Unlabelled(unit.vectors[rows], data.session_numbers[rows], seconds, view))
+    is_regular = np.zeros(len(data.speakers), bool)
+    while True:
+        unlabelled = np.flatnonzero((data.speakers == UNLABELLED) & ~is_regular)
+        if len(unlabelled) < LEAST_CROWD:
+            return Guessed(data, is_regular)
+        rows = unlabelled[neighbourhoods(unit.vectors[unlabelled], seed)]
+        sessions = data.session_numbers[rows]
+        # Taking strangers for a few voices would cost the user a system, so voices must be as plain as in long speech.
+        seconds = np.full(len(rows), max(VOICE_SECONDS))
+        clusters = cluster(Unlabelled(unit.vectors[rows], sessions, seconds, _known_view(data, unit, rows, start)))
+        found = are_regulars(unit.vectors[rows], sessions, clusters)
+        if not found.any():
+            break
+        log.info("left out %d utterances of voices that are in many conversations, such as an agent's", found.sum())
+        is_regular[rows[found]] = True
     if clusters.max() + 1 == len(rows):  # nobody speaks twice
-        return data
+        return Guessed(data, is_regular)
 
     first_cluster = data.speakers.max() + 1
     speakers = data.speakers.copy()
     speakers[rows] = first_cluster + clusters
     if first_cluster > 0:
         speakers = _without_known_people(replace(unit, speakers=speakers), first_cluster)
-    return replace(data, speakers=speakers)
+    return Guessed(replace(data, speakers=speakers), is_regular)
 
 
 def _known_view(data: Labelled, unit: Labelled, rows: Array, start: Backend | None) -> Array | None:
