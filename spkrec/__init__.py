@@ -20,6 +20,7 @@ _HOMES = {
     "system.system": ["System"],
     "system.decision": ["Decision"],
     "system.gallery": ["Gallery"],
+    "diarization.turns": ["Turn"],
     "workflows.datasets.labelling": ["cluster", "audit_labels"],
     "workflows.extraction.embeddings": ["extract_embeddings"],
     "data.vectors": ["Vectors"],
@@ -36,6 +37,7 @@ __all__ = [name for names in _HOMES.values() for name in names]
 if TYPE_CHECKING:
     from spkrec.data.trials import Trials as Trials
     from spkrec.data.vectors import Vectors as Vectors
+    from spkrec.diarization.turns import Turn as Turn
     from spkrec.errors import SpkrecError as SpkrecError
     from spkrec.store.models import Model as Model
     from spkrec.system.decision import Decision as Decision

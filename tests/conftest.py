@@ -97,6 +97,7 @@ def _stand_in_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     onnx.save(stand_ins.speaker_network(), folder / "campplus.onnx")
     onnx.save(stand_ins.speech_detector(), folder / "silero-vad.onnx")
+    onnx.save(stand_ins.segmenter(), folder / "segmentation.onnx")
     return folder
 
 

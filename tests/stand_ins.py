@@ -56,6 +56,26 @@ def speech_detector():
     return model(nodes, inputs, {"output": ("N", 1), "stateN": (2, "N", 128)}, weights)
 
 
+def segmenter():
+    """It has the classes of pyannote's model. To it, any sound is one speaker, and a very loud sound is two."""
+    weights = {
+        "floor": np.float32(1e-12),
+        "slopes": np.float32([[0, 2, 0, 0, 12, 0, 0]]),
+        "offsets": np.float32([0, 20, -99, -99, 40, -99, -99]),
+    }
+    nodes = [
+        helper.make_node("Mul", ["input_values", "input_values"], ["squares"]),
+        helper.make_node("AveragePool", ["squares"], ["power"], kernel_shape=[991], strides=[270]),
+        helper.make_node("Add", ["power", "floor"], ["positive"]),
+        helper.make_node("Log", ["positive"], ["level"]),
+        helper.make_node("Transpose", ["level"], ["levels"], perm=[0, 2, 1]),
+        helper.make_node("MatMul", ["levels", "slopes"], ["scaled"]),
+        helper.make_node("Add", ["scaled", "offsets"], ["evidence"]),
+        helper.make_node("LogSoftmax", ["evidence"], ["logits"], axis=-1),
+    ]
+    return model(nodes, {"input_values": ("N", 1, "S")}, {"logits": ("N", "T", 7)}, weights)
+
+
 def hum(seconds, rate=16000):
     """Loud, but not speech to the stand-in detector."""
     return 0.1 * np.sin(2 * np.pi * 50 * np.arange(int(seconds * rate)) / rate)

@@ -288,5 +288,5 @@ def test_a_query_may_come_through_a_pipe_and_an_error_is_the_last_line(audio_fil
     piped = shell("bash", "-c", "cat b.wav | spkrec compare system.h5 a.wav /dev/stdin").stdout
     assert piped == ok("compare system.h5 a.wav b.wav").stdout.replace("b.wav", "/dev/stdin")
     soundfile.write("wide.wav", np.column_stack([voice(0, rate=16000), voice(1, rate=16000)]), 16000)
-    failed = shell("spkrec", "compare", "system.h5", "a.wav", "wide.wav", check=False)
-    assert failed.stderr.count("\n") == 1 and "2 channels" in failed.stderr
+    failed = shell("spkrec", "compare", "--channel", "2", "system.h5", "a.wav", "wide.wav", check=False)
+    assert failed.stderr.count("\n") == 1 and "no channel 2" in failed.stderr

@@ -112,8 +112,24 @@ def test_decisions_and_telephone_copies(real_models, real_data):
         shutil.copytree(reader, Path("recordings", reader.name))
     for name, path in zip(("anna1", "anna2", "call"), sorted(anna.glob("*/*"))[::5], strict=True):
         soundfile.write(f"{name}.wav", *soundfile.read(path))
-    assert follow("decisions.md")[3].split()[-1] == "Anna"
+    assert follow("decisions.md")[4].split()[-1] == "Anna"
     assert "192 utterances" in follow("data.md")[0]
+
+
+@pytest.mark.slow
+def test_conversations(real_models, real_data):
+    """Each simulated call has a caller of its own, and the same agent."""
+    agent, *callers = sorted(real_data.glob("corpora/hyke/*/"))[:27]
+    Path("calls").mkdir()
+    for number, caller in enumerate(callers):
+        turns = [soundfile.read(path)[0] for path in (caller / "1.flac", agent / f"{1 + number % 5}.flac")]
+        soundfile.write(f"calls/{caller.name}.wav", np.concatenate(turns), 8000)
+    shutil.copy(f"calls/{callers[0].name}.wav", "call.wav")
+    spkrec.System.default().save("system.h5")
+    ok("enroll system.h5 Anna", callers[0] / "3.flac", "people.h5")
+    ok("diarize --num-speakers 2 calls reference.rttm")
+    printed = follow("conversations.md")
+    assert f"{callers[0].name}.wav, at" in printed[3] and ": Anna (" in printed[3] and "was built on" in printed[4]
 
 
 @pytest.mark.slow

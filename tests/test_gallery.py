@@ -206,15 +206,16 @@ def test_without_durations_a_system_still_needs_enough_speech():
     assert "too little" in system.compare(vectors.values[0], spkrec.Vectors(["u"], vectors.values[:1], [0.3])).reason
 
 
-def test_channel_minus_one_demands_mono(audio_files):
+def test_channel_minus_one_chooses_no_side(audio_files):
     system = spkrec.build_system("data", extractor="tvm.h5")
     call = np.column_stack([voice(0), voice(1)])
     soundfile.write("call.wav", call, 8000)
     for audio in ("call.wav", (call, 8000)):
         assert system.compare((voice(1, 1), 8000), audio, channel=1).llr is not None
-        for channel in (-1, -2, None):
-            with pytest.raises(spkrec.SpkrecError, match="channel"):
-                system.compare((voice(1, 1), 8000), audio, channel=channel)
+        for channel in (-1, None):
+            assert system.compare((voice(1, 1), 8000), audio, channel=channel).status == "several-voices"
+        with pytest.raises(spkrec.SpkrecError, match="channel"):
+            system.compare((voice(1, 1), 8000), audio, channel=-2)
 
 
 def test_a_person_who_is_forgotten_or_changed_after_a_search_is_so_in_the_next(people, simulated_system):

@@ -24,12 +24,23 @@ log = logging.getLogger(__name__)
 
 
 class Command(click.Command):
-    """`writes` is the kind of archive that the last argument will hold. `reusable` lets --reuse skip the command."""
+    """`writes` is the kind of archive that the last argument will hold. `reusable` lets --reuse skip the command.
 
-    def __init__(self, *args: Any, example: str, writes: str = "", reusable: bool = False, **kwargs: Any) -> None:
+    `shard_suffix` is that of the file that one job writes.
+    """
+
+    def __init__(
+        self,
+        *args: Any,
+        example: str,
+        writes: str = "",
+        reusable: bool = False,
+        shard_suffix: str = ".h5",
+        **kwargs: Any,
+    ) -> None:
         super().__init__(*args, **kwargs)
         self.epilog = "\b\nExample:\n  " + example.replace("\n", "\n  ")
-        self.writes, self.reusable = writes, reusable
+        self.writes, self.reusable, self.shard_suffix = writes, reusable, shard_suffix
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         typed = shlex.join([*ctx.command_path.split(), *args]).encode(errors="replace").decode()
@@ -45,7 +56,7 @@ class Command(click.Command):
                     require_distinct(path)
             if not (self.writes or self.reusable):
                 return super().invoke(ctx)
-            target = shard_path(ctx.params[str(self.params[-1].name)], ctx.params.get("job"))
+            target = shard_path(ctx.params[str(self.params[-1].name)], ctx.params.get("job"), self.shard_suffix)
             if self.writes:
                 from spkrec.store.archive import require_replaceable
 

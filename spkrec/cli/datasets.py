@@ -10,7 +10,11 @@ from spkrec.cli import options
 from spkrec.cli.command import Command
 
 
-@click.command("make-data", cls=Command, example="spkrec make-data recordings/train data/train")
+@click.command(
+    "make-data",
+    cls=Command,
+    example="spkrec make-data recordings/train data/train\nspkrec make-data --rttm calls.rttm calls data/voices",
+)
 @click.option(
     "--speaker-level",
     type=click.IntRange(0),
@@ -18,20 +22,33 @@ from spkrec.cli.command import Command
     help="How many folders down the speakers' folders are. 0 gives no labels.",
 )
 @click.option("--both-channels", is_flag=True, help="Take each side of a stereo call as an utterance with no label.")
+@click.option(
+    "--rttm",
+    type=options.INPUT,
+    help="Take each voice of each recording as an utterance with no label. AUDIO may then be a data directory too.",
+)
 @options.force
 @options.config
-@click.argument("audio", metavar="AUDIO_DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("audio", metavar="AUDIO", type=options.AUDIO)
 @click.argument("output", metavar="DATA", type=options.OUTPUT)
-def make_data_command(**settings: Any) -> None:
+def make_data_command(rttm: Path | None, speaker_level: int | None, both_channels: bool, **settings: Any) -> None:
     """Make a Kaldi data directory from a folder with one subfolder for each speaker.
 
-    The folders inside a speaker's folder are that speaker's sessions. An utterance's id is its path within AUDIO_DIR,
+    The folders inside a speaker's folder are that speaker's sessions. An utterance's id is its path within AUDIO,
     with the speaker first, and with _ for spaces, commas, semicolons and quotes.
     """
     from spkrec.workflows.datasets.directories import make_data
     from spkrec.workflows.files.describing import summarise
 
-    click.echo("\n".join(summarise(make_data(**settings))))
+    if rttm and (both_channels or speaker_level is not None):
+        raise click.UsageError("--rttm says who speaks, so leave out --speaker-level and --both-channels.")
+    if rttm:
+        from spkrec.workflows.datasets.voices import make_voice_data
+
+        data = make_voice_data(rttm, **settings)
+    else:
+        data = make_data(speaker_level=speaker_level, both_channels=both_channels, **settings)
+    click.echo("\n".join(summarise(data)))
 
 
 @click.command("make-trials", cls=Command, example="spkrec make-trials data/test trials")

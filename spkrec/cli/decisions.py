@@ -1,8 +1,9 @@
 """Building a system, and deciding with it."""
 
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import fields
+import textwrap
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -61,25 +62,43 @@ AUDIO = options.File("audio or vectors")
 
 
 def decision_options(function: Any) -> Any:
-    rate = click.option(
-        "--false-alarm-rate",
-        type=options.PROBABILITY,
-        default=0.01,
-        help="How often a query by a stranger may be accepted, as a fraction.",
-    )
-    for option in (options.config, options.num_threads, options.channel, options.as_json, rate):
+    for option in (options.config, options.num_threads, options.channel, options.as_json, options.false_alarm_rate):
         function = option(function)
     return function
 
 
-def print_decisions(decisions: Sequence[Any], as_json: bool, yes: Callable[[Any], str], no: str) -> None:
-    from spkrec.reporting.findings import decision_text, shown
+voice_option = click.option(
+    "--voice", type=options.COUNT, help="Where several people speak in a recording, take this one. They count from 1."
+)
+
+
+def print_decisions(decisions: Iterable[Any], as_json: bool, yes: Callable[[Any], str], no: str) -> None:
+    """Each is printed as soon as it is ready."""
+    from spkrec.reporting.findings import decision_text, shown, times_text
 
     if as_json:
-        click.echo(json.dumps(list(map(vars, decisions)), indent=2))
+        print_json_list(map(asdict, decisions))
         return
     for decision in decisions:
-        click.echo(f"{shown(decision.audio)}: {decision_text(vars(decision), shown(yes(decision)), no)}")
+        for voice in decision.voices or [decision]:
+            when = f", {times_text(voice.times, voice.channel)}" if voice.times else ""
+            click.echo(f"{shown(voice.audio)}{when}: {decision_text(vars(voice), shown(yes(voice)), no)}")
+            for candidate in voice.nearest:
+                click.echo(f"  {candidate.llr:6.2f}  {shown(candidate.name)}")
+
+
+def print_json_list(items: Iterable[object]) -> None:
+    """What was printed is a whole list, also if an error ends it early."""
+    has_begun = False
+    try:
+        for item in items:
+            click.echo(("," if has_begun else "[") + "\n" + textwrap.indent(json.dumps(item, indent=2), "  "), nl=False)
+            has_begun = True
+    finally:
+        if has_begun:
+            click.echo("\n]")
+    if not has_begun:
+        click.echo("[]")
 
 
 @click.command(
@@ -87,6 +106,7 @@ def print_decisions(decisions: Sequence[Any], as_json: bool, yes: Callable[[Any]
     cls=Command,
     example="spkrec compare monday.wav friday.wav\nspkrec compare system.h5 monday.wav friday.wav",
 )
+@voice_option
 @decision_options
 @click.argument(
     "files", metavar="[SYSTEM] AUDIO AUDIO", type=options.File("audio or vectors", words=("default",)), nargs=-1
@@ -111,6 +131,7 @@ def compare_command(as_json: bool, files: tuple[Path, ...], **settings: Any) -> 
 
 @click.command("enroll", cls=Command, example="spkrec enroll system.h5 Anna anna1.wav anna2.wav people.h5")
 @click.option("--force", is_flag=True, help="Enrol a recording even if it is more likely somebody else's.")
+@voice_option
 @options.channel
 @options.num_threads
 @options.config
@@ -140,10 +161,11 @@ REJECTED, NO_DECISION = 3, 4
 @click.argument("name")
 @click.argument("audio", type=AUDIO, nargs=-1, required=True)
 def verify_command(as_json: bool, **settings: Any) -> None:
-    """Say whether a recording is of the person NAME.
+    """Say whether the person NAME speaks in a recording.
 
-    The exit status is 0 if every AUDIO is accepted, 3 if one is rejected, and otherwise 4 if it cannot tell for one:
-    there is too little speech, or the audio is unfamiliar. An error gives 1 or 2.
+    Each voice of a recording is judged. The exit status is 0 if every AUDIO is accepted, 3 if one is rejected, and
+    otherwise 4 if it cannot tell for one: there is too little speech, or the audio is unfamiliar.
+    An error gives 1 or 2.
     """
     from spkrec.workflows.decisions.answering import verify
 
@@ -155,13 +177,24 @@ def verify_command(as_json: bool, **settings: Any) -> None:
     click.get_current_context().exit(min(statuses, default=0))
 
 
-@click.command("identify", cls=Command, example="spkrec identify system.h5 people.h5 call.wav")
+@click.command(
+    "identify",
+    cls=Command,
+    example="spkrec identify system.h5 people.h5 call.wav\nspkrec identify --top 3 --json system.h5 people.h5 calls",
+)
+@click.option("--top", type=click.IntRange(0), default=0, help="Also show so many of the nearest people.")
+@options.skip_unreadable
+@options.columns
 @decision_options
 @click.argument("system", type=options.SYSTEM)
 @click.argument("gallery", type=options.INPUT)
-@click.argument("audio", type=AUDIO, nargs=-1, required=True)
+@click.argument("audio", metavar="AUDIO|DATA...", type=AUDIO, nargs=-1, required=True)
 def identify_command(as_json: bool, **settings: Any) -> None:
-    """Say who in the gallery speaks in a recording, or that nobody does."""
+    """Say who in the gallery speaks in a recording, or that nobody does.
+
+    Each voice of a recording is judged. DATA is a folder of audio, a Kaldi data directory or a manifest. Answers are
+    printed as they are ready.
+    """
     from spkrec.workflows.decisions.answering import identify
 
     print_decisions(identify(**settings), as_json, lambda decision: decision.name or "", "nobody")

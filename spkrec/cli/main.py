@@ -15,6 +15,7 @@ from spkrec.cli.command import with_flags
 # The module that holds each command. `some-name` is its function `some_name_command`.
 MODULES = {
     "decisions": "build-system compare enroll verify identify forget upgrade-gallery",
+    "conversations": "diarize evaluate-diarization",
     "backends": "train-plda adapt-plda score import-kaldi export-kaldi",
     "extraction": "extract-embeddings extract-mfcc train-ubm accumulate-stats train-tvm extract-ivectors",
     "experiments": "evaluate calibrate sweep-adaptation plot-sweep plot-vectors recipe",
@@ -24,6 +25,7 @@ MODULES = {
 # How the help lists them: by what a reader has come to do.
 SECTIONS = {
     "You have recordings, and need decisions": ("build-system", "compare", "enroll", "verify", "identify"),
+    "Who spoke when": ("diarize", "evaluate-diarization"),
     "You study adaptation, in the paper's way": ("train-plda", "adapt-plda", "score", "evaluate", "sweep-adaptation"),
     "From audio to vectors": (
         "extract-embeddings",
@@ -61,7 +63,7 @@ class Commands(click.Group):
         for title, names in SECTIONS.items():
             commands = {name: command for name in names if (command := self.get_command(ctx, name))}
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(18), c.get_short_help_str(80)) for name, c in commands.items()])
+                formatter.write_dl([(name.ljust(20), c.get_short_help_str(80)) for name, c in commands.items()])
 
 
 class ToStderr(logging.Handler):

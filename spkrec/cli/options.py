@@ -148,7 +148,7 @@ channel = click.option(
     "--channel",
     type=click.IntRange(-1),
     default=-1,
-    help="Channel, from 0, where the lists give none. -1 demands mono.",
+    help="Channel, from 0, where the lists give none. -1 chooses none.",
 )
 skip_unreadable = click.option(
     "--skip-unreadable/--no-skip-unreadable", default=False, help="Leave out bad audio, and list it."
@@ -168,3 +168,9 @@ family = click.option(
 nist = click.option("--nist", is_flag=True, help="Write scores in NIST's layout: modelid, segmentid, side and LLR.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 system = click.option("--system", type=SYSTEM, help="Compare the vectors as this system does.")
+false_alarm_rate = click.option(
+    "--false-alarm-rate",
+    type=PROBABILITY,
+    default=0.01,
+    help="How often a query by a stranger may be accepted, as a fraction.",
+)

@@ -9,8 +9,9 @@ from pathlib import Path
 from spkrec.data.lineage import Lineage
 from spkrec.errors import SpkrecError, errors_about
 from spkrec.extraction.interface import Extractor
-from spkrec.io.pretrained import PUBLISHED, SPEECH_DETECTOR, find_model, read_model
+from spkrec.io.pretrained import PUBLISHED, SEGMENTER, SPEECH_DETECTOR, find_model, read_model
 from spkrec.neural.network import Network
+from spkrec.neural.segmentation import Segmenter
 from spkrec.neural.speech import SpeechDetector
 from spkrec.resources import require_memory
 from spkrec.store.contents import Contents
@@ -24,6 +25,12 @@ def load_detector(is_job: bool = False) -> SpeechDetector:
     path = find_model(SPEECH_DETECTOR, is_job)
     with errors_about(path):
         return SpeechDetector(Network(read_model(path)))
+
+
+def load_segmenter(is_job: bool = False) -> Segmenter:
+    path = find_model(SEGMENTER, is_job)
+    with errors_about(path):
+        return Segmenter(Network(read_model(path)))
 
 
 def load_extractor(

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 FOLDER_VARIABLE = "SPKREC_MODELS"
 CLUSTER_VARIABLES = ("SLURM_JOB_ID", "SGE_TASK_ID", "PBS_JOBID", "LSB_JOBID")
-SPEECH_DETECTOR = "silero-vad"
+SPEECH_DETECTOR, SEGMENTER = "silero-vad", "segmentation"
 
 
 class Published(NamedTuple):
@@ -48,6 +48,12 @@ PUBLISHED = {
         revision="e71cae966052b992a7eca6b17738916ce0eca4ec",
         sha256="a4a068cd6cf1ea8355b84327595838ca748ec29a25bc91fc82e6c299ccdc5808",
     ),
+    SEGMENTER: Published(
+        "onnx-community/pyannote-segmentation-3.0",
+        "onnx/model.onnx",
+        revision="733a93b6473d019a773298e08cefa686894b1854",
+        sha256="057ee564753071c0b09b5b611648b50ac188d50846bff5f01e9f7bbf1591ea25",
+    ),
 }
 
 
@@ -60,7 +66,7 @@ def find_model(name: str | Path, is_job: bool = False) -> Path:
     if not (published := PUBLISHED.get(str(name))):
         raise SpkrecError(
             f"there is no model {name}. Give the path of a file, the name of an .onnx file in ${FOLDER_VARIABLE}, "
-            f"or one of {', '.join(known for known in PUBLISHED if known != SPEECH_DETECTOR)}."
+            f"or one of {', '.join(known for known, model in PUBLISHED.items() if model.family)}."
         )
     may_download = not is_job and not any(map(os.environ.get, CLUSTER_VARIABLES))
     return _from_hub(str(name), published, may_download)

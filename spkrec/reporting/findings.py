@@ -1,13 +1,16 @@
 """What build-system, the audit and the decisions say, in plain words."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from spkrec.diarization.turns import Turn, seconds_by_speaker
 from spkrec.errors import first_few
 
 Finding = Mapping[str, Any]
 FEW_SPEAKERS = 30
+
+SHOWN_STRETCHES = 3  # of a voice. JSON has them all.
 
 
 def shown(text: str) -> str:
@@ -98,6 +101,19 @@ def finding_text(finding: Finding) -> str:
         return f"speaker {speaker} seems to be two people, of whom one speaks {first_few(finding['utterances'])}"
     other = shown(finding["sounds_like"]) if finding["sounds_like"] else "somebody else"
     return f"utterance {finding['utterance']} is labelled {speaker}, but sounds like {other}"
+
+
+def speakers_text(recording: str, turns: Sequence[Turn]) -> str:
+    each = [f"{shown(speaker)} {seconds:.1f} s" for speaker, seconds in seconds_by_speaker(turns).items()]
+    return f"{shown(recording)}: {', '.join(each) or 'no speech'}"
+
+
+def times_text(times: Iterable[Iterable[float]], channel: int | None = None) -> str:
+    """When a voice speaks."""
+    stretches = ["{:.1f}-{:.1f}".format(*stretch) for stretch in times]
+    more = " and later" if len(stretches) > SHOWN_STRETCHES else ""
+    side = "" if channel is None else f"in channel {channel} "
+    return f"{side}at {', '.join(stretches[:SHOWN_STRETCHES])} s{more}"
 
 
 def decision_text(decision: Mapping[str, Any], yes: str, no: str) -> str:

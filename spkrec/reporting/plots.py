@@ -13,6 +13,7 @@ from matplotlib.text import Text
 from scipy.special import expit, ndtri
 
 from spkrec.arrays import Array
+from spkrec.diarization.turns import Turn, timeline
 from spkrec.evaluation.metrics import Detection, OperatingPoint
 from spkrec.evaluation.sweep_summary import Point
 
@@ -20,6 +21,7 @@ from spkrec.evaluation.sweep_summary import Point
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DASHES = ("-", "--", ":", "-.")
 MARKERS = "osD^vP*X"
+PANEL_INCHES, ROW_INCHES = 0.8, 0.3  # the height of a timeline's title and scale, and of each speaker
 DET_TICKS = (0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 95)
 
 
@@ -180,4 +182,21 @@ def alpha_surface(eers: Array, sizes: Sequence[int], alphas: Sequence[float], ti
     axes.set_yticks(range(len(sizes)), [f"{size:,}" for size in sizes])
     axes.set(xlabel="Alpha, the in-domain weight", ylabel="Labelled in-domain speakers", title=title)
     figure.colorbar(image, label="EER (%)", extend="max")
+    return figure
+
+
+def timelines(recordings: Mapping[str, Sequence[Turn]]) -> Figure:
+    """A panel for each recording, with a row for each speaker."""
+    speakers = {name: timeline(turns) for name, turns in recordings.items()}
+    heights = [PANEL_INCHES + ROW_INCHES * max(len(own), 1) for own in speakers.values()]
+    figure = Figure((10, sum(heights)), layout="constrained")
+    panels = figure.subplots(len(heights), squeeze=False, height_ratios=[max(len(own), 1) for own in speakers.values()])
+    for axes, (name, own) in zip(panels.ravel(), speakers.items(), strict=True):
+        for row, times in enumerate(own.values()):
+            starts, ends = times.T
+            axes.barh(row, ends - starts, left=starts, height=0.7, color=_style(row)["color"])
+        axes.set_yticks(range(len(own)), list(own))
+        axes.set_title(name if own else f"{name}: no speech", loc="left")
+        axes.set(xlim=(0, None), ylim=(max(len(own), 1) - 0.5, -0.5))
+    figure.supxlabel("Seconds", size="medium")
     return figure

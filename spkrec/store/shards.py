@@ -20,10 +20,10 @@ def share(job: Job | None, count: int) -> range:
     return range(count * (number - 1) // total, count * number // total)
 
 
-def shard_path(path: Path, job: Job | None) -> Path:
+def shard_path(path: Path, job: Job | None, suffix: str = ".h5") -> Path:
     if job and path.is_file():
         raise SpkrecError(f"{path} is a file, but `job` writes a folder of shards. Remove it, or name a folder.")
-    return path / f"{job.number}.h5" if job else path
+    return path / f"{job.number}{suffix}" if job else path
 
 
 def shard_files(folder: Path) -> list[Path]:

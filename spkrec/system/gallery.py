@@ -4,8 +4,9 @@ import logging
 import os
 import shlex
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,11 @@ from spkrec.data.lineage import differing_stage, of_vectors
 from spkrec.decisions.recordings import Recordings
 from spkrec.decisions.verdicts import UNREMARKABLE_RATE, Evidence
 from spkrec.errors import SpkrecError
-from spkrec.extraction.queries import Audio, Query, is_samples
-from spkrec.system.decision import FALSE_ALARM_RATE, Decision, require_rate
+from spkrec.extraction.interface import Embedding
+from spkrec.extraction.queries import Audio, Query
+from spkrec.extraction.sources import is_samples
+from spkrec.system.decision import FALSE_ALARM_RATE, Candidate, Decision, require_rate
+from spkrec.system.hearing import chosen_voice, several_voices
 from spkrec.system.index import Cohort, Index
 from spkrec.system.people import People, checked_name
 from spkrec.system.system import System
@@ -77,17 +81,23 @@ class Gallery:
             return list(self._people.by_name)
 
     def enroll(
-        self, name: str, audio: Audio | Sequence[Audio | Query], force: bool = False, channel: int | None = None
+        self,
+        name: str,
+        audio: Audio | Sequence[Audio | Query],
+        force: bool = False,
+        channel: int | None = None,
+        voice: int | None = None,
     ) -> int:
         """Add one recording, or a list of them, to a person. Return how many the person now has.
 
         A recording that is there already counts once. One that is more likely somebody else's needs `force`. If any
-        recording is refused, none is added.
+        recording is refused, none is added. Where several people speak in one, `voice` chooses among them, from 1.
         """
         name = checked_name(name)
         is_several = isinstance(audio, list | tuple) and not is_samples(audio)
         recordings: Any = audio if is_several else [audio]
         queries = [query for recording in recordings for query in self.system.queries(recording, channel)]
+        queries = [chosen_voice(query, voice) for query in queries]
         if not queries:
             raise SpkrecError(f"there is no recording of {name!r}. Give at least one.")
         with self._people.changing:
@@ -107,39 +117,64 @@ class Gallery:
     def verify(
         self, name: str, audio: Audio | Query, false_alarm_rate: float = FALSE_ALARM_RATE, channel: int | None = None
     ) -> Decision:
-        """Is this the person of that name? A stranger is accepted at about `false_alarm_rate`."""
+        """Does the person of that name speak here? Strangers alone are accepted at about `false_alarm_rate`."""
         require_rate(false_alarm_rate)
         with self._people.changing:
             name = self._people.known_name(name)
             person = self._people.by_name[name]
         query = self.system.query(audio, channel)
-        return self._decide(query, name, person, false_alarm_rate)
+
+        def decide(test: Embedding, num_voices: int) -> Decision:
+            return self._decide(query.name, name, person, test, false_alarm_rate, num_voices)
+
+        return self._for_each_voice(query, decide)
 
     def identify(
-        self, audio: Audio | Query, false_alarm_rate: float = FALSE_ALARM_RATE, channel: int | None = None
+        self, audio: Audio | Query, false_alarm_rate: float = FALSE_ALARM_RATE, channel: int | None = None, top: int = 0
     ) -> Decision:
-        """Who is this? The name is None for nobody. A stranger gets some name at about `false_alarm_rate`."""
+        """Who speaks here? The name is None for nobody. Strangers alone get some name at about `false_alarm_rate`.
+
+        `top` also asks for that many of the nearest people, whether or not one is accepted.
+        """
         require_rate(false_alarm_rate)
+        if top < 0:
+            raise SpkrecError(f"`top` is {top}. Give a number of people, from 0.")
         query = self.system.query(audio, channel)
-        calibrated = self.system.domain.calibrated
         with self._people.changing:
             if not self._people.by_name:
-                return Decision(query.name, calibrated=calibrated, reason="nobody is enrolled")
+                return Decision(query.name, calibrated=self.system.domain.calibrated, reason="nobody is enrolled")
             index = self._index = Index.of(self._people, self.system.fusion, self._index)
-        if query.embedding is None:
-            return Decision.without_speech(query.name, query.reason, calibrated)
-        best = index.nearest(self.system.fusion, query.embedding.recording)
-        return self._decide(query, index.names[best], index.people[best], false_alarm_rate, len(index.names))
+
+        def decide(test: Embedding, num_voices: int) -> Decision:
+            scores = index.scores(self.system.fusion, test.recording)
+            best = int(scores.argmax())
+            comparisons = num_voices * len(scores)
+            found = self._decide(query.name, index.names[best], index.people[best], test, false_alarm_rate, comparisons)
+            ranked = np.argsort(-scores, kind="stable")[:top] if top else ()
+            return replace(found, nearest=tuple(Candidate(index.names[row], float(scores[row])) for row in ranked))
+
+        return self._for_each_voice(query, decide)
 
     def require_known(self, name: str) -> None:
         self._people.known_name(name)
 
-    def _decide(self, query: Query, name: str, person: Recordings, rate: float, comparisons: int = 1) -> Decision:
-        calibrated = self.system.domain.calibrated
-        if query.embedding is None:
-            return Decision.without_speech(query.name, query.reason, calibrated)
-        evidence = self._evidence(person, query.embedding.recording)
-        return Decision.of(query.name, evidence.verdict(rate, comparisons), calibrated, name)
+    def _for_each_voice(self, query: Query, decide: Callable[[Embedding, int], Decision]) -> Decision:
+        """`decide` also gets the number of voices, among which the false-alarm rate is shared."""
+        if query.embedding:
+            return decide(query.embedding, 1)
+        if not query.voices:
+            return Decision.without_speech(query.name, query.reason, self.system.domain.calibrated)
+        each = []
+        for voice in query.voices:
+            decision = decide(voice.embedding, len(query.voices))
+            each.append(replace(decision, times=voice.times.round(2).tolist(), channel=voice.channel))
+        return Decision.best_of(each)
+
+    def _decide(
+        self, audio: str, name: str, person: Recordings, test: Embedding, rate: float, comparisons: int
+    ) -> Decision:
+        verdict = self._evidence(person, test.recording).verdict(rate, comparisons)
+        return Decision.of(audio, verdict, self.system.domain.calibrated, name)
 
     def _evidence(self, person: Recordings, test: Recordings) -> Evidence:
         with self._people.changing:
@@ -199,6 +234,8 @@ def _with_recordings(person: Recordings, queries: Sequence[Query]) -> tuple[Reco
     """The person with these recordings too, and those of them that were not there yet."""
     added = []
     for query in queries:
+        if query.voices:
+            raise SpkrecError(f"{several_voices(query)} Nothing was enrolled.")
         if query.embedding is None:
             raise SpkrecError(f"{query.name} cannot be enrolled: {query.reason}. Give a longer recording.")
         cosines = unit_length(person.vectors) @ unit_length(query.embedding.vector)

@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from spkrec.arrays import Array
 from spkrec.decisions.cohort import MOST_PEOPLE, close_stranger_score
 from spkrec.decisions.fusion import Enrolments, Fusion
 from spkrec.decisions.recordings import Recordings
@@ -47,9 +48,9 @@ class Index:
         names = [*kept_names, *new_names]
         return cls(names, [people.by_name[name] for name in names], enrolments, people.num_changes)
 
-    def nearest(self, fusion: Fusion, test: Recordings) -> int:
-        """The row of the person against whom one recording scores highest."""
-        return int(fusion.table(self.enrolments, test.vectors, test.seconds).matrix().argmax())
+    def scores(self, fusion: Fusion, test: Recordings) -> Array:
+        """(people,): of one recording against each."""
+        return fusion.table(self.enrolments, test.vectors, test.seconds).matrix().ravel()
 
 
 @dataclass(frozen=True)

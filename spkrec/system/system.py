@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spkrec.arrays import Array
 from spkrec.backend.scoring import ScoreTable
@@ -17,15 +17,22 @@ from spkrec.data.vectors import Vectors
 from spkrec.decisions.judge import Judge
 from spkrec.decisions.recordings import Recordings
 from spkrec.decisions.verdicts import Evidence
+from spkrec.diarization.turns import Turn
 from spkrec.errors import SpkrecError, errors_about
 from spkrec.extraction.interface import Extractor
 from spkrec.extraction.loading import load_extractor, restore_extractor
-from spkrec.extraction.queries import Audio, Query, audio_query, holds_vectors, vector_queries
+from spkrec.extraction.queries import Audio, Query, holds_vectors, vector_queries
+from spkrec.extraction.sources import Sound, Source, opened
 from spkrec.io.pretrained import find_model
 from spkrec.store.archive import Stamp
 from spkrec.store.contents import checking, loading, save_checked
 from spkrec.system import ready_made, storage
-from spkrec.system.decision import FALSE_ALARM_RATE, Decision, require_rate
+from spkrec.system.decision import FALSE_ALARM_RATE, SEVERAL_VOICES, Decision, require_rate
+from spkrec.system.hearing import Hearing, chosen_voice, several_voices
+
+if TYPE_CHECKING:
+    from spkrec.extraction.voices import VoiceFinder
+    from spkrec.system.diarizing import Diarizer
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +42,8 @@ USUAL_UNFAMILIAR_SHARE = 0.15  # in a set of the system's own kind, fewer vector
 class System:
     """Everything from audio to a decision, as `build_system` returns it. Several threads may use it at once.
 
-    Audio is a path or `(samples, rate)`. A vector, or `Vectors` with one, also serves. `findings` says what the system
-    was built on, and which error rates to expect.
+    Audio is a path, `(samples, rate)`, the bytes of a file, or an open file. A vector, or `Vectors` with one, also
+    serves. `findings` says what the system was built on, and which error rates to expect.
     """
 
     def __init__(
@@ -115,19 +122,50 @@ class System:
         save_checked(Path(path), stamp, contents.arrays, storage.restore, force)
 
     def compare(
-        self, first: Audio, second: Audio, false_alarm_rate: float = FALSE_ALARM_RATE, channel: int | None = None
+        self,
+        first: Audio,
+        second: Audio,
+        false_alarm_rate: float = FALSE_ALARM_RATE,
+        channel: int | None = None,
+        voice: int | None = None,
     ) -> Decision:
-        """Is it the same speaker in both? Two different people are accepted at about `false_alarm_rate`."""
+        """Is it the same speaker in both? Two different people are accepted at about `false_alarm_rate`.
+
+        Where several people speak in a recording, `voice` chooses one, from 1.
+        """
         require_rate(false_alarm_rate)
-        one = self.query(first, channel)
-        other = self.query(second, channel)
+        one = chosen_voice(self.query(first, channel), voice)
+        other = chosen_voice(self.query(second, channel), voice)
         calibrated = self.domain.calibrated
+        for query in (one, other):
+            if query.voices:
+                return Decision(other.name, calibrated=calibrated, reason=several_voices(query), status=SEVERAL_VOICES)
         if one.embedding is None:
             return Decision.without_speech(other.name, f"{one.name}: {one.reason}", calibrated)
         if other.embedding is None:
             return Decision.without_speech(other.name, other.reason, calibrated)
         evidence = self.evidence(one.embedding.recording, other.embedding.recording)
         return Decision.of(other.name, evidence.verdict(false_alarm_rate), calibrated)
+
+    def diarize(
+        self, audio: Sound, num_speakers: int | None = None, max_speakers: int | None = None, channel: int | None = None
+    ) -> list[Turn]:
+        """Who speaks when. It finds the number of speakers itself, unless you give it or a limit.
+
+        Stereo is mixed, unless you choose a `channel`. The model `segmentation` is downloaded when it is first needed.
+        """
+        from spkrec.system.diarizing import speaker_bounds
+
+        bounds = speaker_bounds(num_speakers, max_speakers)
+        diarizer = self._diarizer
+        with opened(audio, chosen_channel(channel)) as source:
+            return diarizer.turns(source, bounds)
+
+    @cached_property
+    def _diarizer(self) -> "Diarizer":
+        from spkrec.system.diarizing import Diarizer
+
+        return Diarizer.of(self)
 
     @property
     def dim(self) -> int:
@@ -165,20 +203,37 @@ class System:
         if isinstance(audio, Query):
             return [audio]
         if holds_vectors(audio):
-            found = vector_queries(audio, self)
-        elif self.extractor:
-            found = [audio_query(audio, self.extractor, channel)]
-        else:
+            return [self._if_long_enough(query) for query in vector_queries(audio, self)]
+        self.require_extractor()
+        with opened(audio, channel) as source:
+            return [self.hear(source)]
+
+    def hear(self, source: Source) -> Query:
+        hearing = Hearing(self.require_extractor(), self.voice_finder, self.evidence, self.domain.min_seconds)
+        return self._if_long_enough(hearing.query(source))
+
+    def require_extractor(self) -> Extractor:
+        if self.extractor is None:
             raise SpkrecError(
                 f"{self.path} was built on vectors, so it takes vectors and not audio. "
                 "Give a file of vectors, or build it again with --extractor."
             )
-        return [self._if_long_enough(query) for query in found]
+        return self.extractor
+
+    @cached_property
+    def voice_finder(self) -> "VoiceFinder | None":
+        """None for i-vectors, which say too little about a second or two of speech."""
+        from spkrec.extraction.neural import NeuralExtractor
+        from spkrec.extraction.voices import VoiceFinder
+
+        extractor = self.require_extractor()
+        return VoiceFinder(extractor, self.fusion.describer.space) if isinstance(extractor, NeuralExtractor) else None
 
     def query(self, audio: Audio | Query, channel: int | None = None) -> Query:
         found = self.queries(audio, channel)
         if len(found) != 1:
-            raise SpkrecError(f"{getattr(audio, 'path', audio)} holds {len(found)} vectors. Give one at a time.")
+            origin: object = getattr(audio, "path", audio)
+            raise SpkrecError(f"{origin} holds {len(found)} vectors. Give one at a time.")
         return found.pop()
 
     def evidence(self, enrolled: Recordings, test: Recordings, close_stranger: float | None = None) -> Evidence:

@@ -1,7 +1,6 @@
 """Making changed copies of a set of recordings."""
 
 import io
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -22,6 +21,7 @@ from spkrec.io.data_dir import read_data, with_other_lists, write_data
 from spkrec.logs import progress
 from spkrec.resources import parallel_map
 from spkrec.store.files import together, write_bytes
+from spkrec.workflows.datasets.new_audio import audio_path, require_outside
 
 
 def augment_data(
@@ -41,10 +41,7 @@ def augment_data(
         raise SpkrecError("there is nothing to change. Give `telephone`, `noise` or `reverb`.")
     data, suffix = with_other_lists(read_data(path, channel)), "-" + "-".join(changes) + (f"{seed}" if seed else "")
     noises, responses = ([folder / file for file in find_audio(folder)] if folder else [] for folder in (noise, reverb))
-    if output.resolve().is_relative_to(path.resolve()) and not (path / "wav.scp").exists():
-        raise SpkrecError(
-            f"{output} is inside the folder of audio, so its copies would join the originals. Name another."
-        )
+    require_outside(output, path)
 
     def changed(utterance: Utterance, samples: Array, rate: int) -> bytes:
         random = np.random.default_rng([seed, int(fingerprint(utterance.id), 16)])
@@ -67,12 +64,8 @@ def augment_data(
             for utterance in group:
                 if not (blocks := list(recording.blocks(utterance))):
                     raise SpkrecError(f"{utterance.id} has no samples. Remove it.")
-                # An id may hold anything, so a file's name keeps only its plain characters, and a hash of the whole.
-                name = (
-                    f"{re.sub(r'[^A-Za-z0-9-]', '_', utterance.id)[-80:]}{suffix}-{fingerprint(utterance.id)[:12]}.wav"
-                )
                 write_bytes(
-                    file := output / "audio" / name,
+                    file := audio_path(output, utterance.id, suffix),
                     changed(utterance, np.concatenate(blocks), recording.rate),
                     force=force,
                 )

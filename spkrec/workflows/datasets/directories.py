@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 def make_data(
     audio: Path, output: Path, speaker_level: int | None = None, both_channels: bool = False, force: bool = False
 ) -> DataDirectory:
+    if not audio.is_dir():
+        raise SpkrecError(f"{audio} is a file. Give the folder that holds the recordings.")
     data = read_audio_folder(audio, speaker_level, both_channels=both_channels)
     # "anna-maria/1.wav" sorts before "anna/1.wav". Kaldi needs the speakers in the same order, and "anna/" is.
     speakers = data.speakers

@@ -1,0 +1,78 @@
+"""The voices in one channel of a recording: when each speaks, and its vector."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spkrec.arrays import Array, unit_length
+from spkrec.diarization.grouping import speaker_centres
+from spkrec.diarization.resegmentation import speaker_times
+from spkrec.diarization.windows import Activity, Windows
+from spkrec.errors import SpkrecError
+from spkrec.extraction.interface import Embedding
+from spkrec.extraction.neural import NeuralExtractor
+from spkrec.extraction.tape import Tape
+from spkrec.frontend.resampling import resampled
+from spkrec.neural import segmentation
+from spkrec.neural.speech import all_as_speech
+from spkrec.resources import parallel_map
+from spkrec.speakers.clustering import UNKNOWN, Bounds
+from spkrec.speakers.space import Space
+
+ENOUGH_SECONDS = 60  # of a voice. More hardly improves its vector.
+# The segmentation model takes some music for speech. The speech detector then agrees with less than this share of it.
+LEAST_SPEECH_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class VoiceFinder:
+    extractor: NeuralExtractor
+    space: Space
+
+    def with_overlap(self, tape: Tape, segmenter: segmentation.Segmenter, bounds: Bounds) -> list[Array]:
+        """For each speaker, (turns, 2) in seconds."""
+
+        def read(start: float, end: float) -> Array:
+            return resampled(tape.read([(start, end)]), tape.rate, segmentation.RATE)
+
+        activity = Activity.of_probabilities(*segmenter.segment(read, tape.seconds))
+        return [times for times in self._speakers(tape, activity, bounds) if self._is_speech(tape, times)]
+
+    def without_overlap(self, tape: Tape) -> list[Array]:
+        """The same, with only the models that a system holds."""
+        return self._speakers(tape, Activity.of_times(self._speech_times(tape)), UNKNOWN)
+
+    def embedding(self, tape: Tape, times: Array) -> Embedding | str:
+        (outcome,) = self.extractor.embed([tape.stream(_first_part(times))])
+        return outcome
+
+    def _speakers(self, tape: Tape, activity: Activity, bounds: Bounds) -> list[Array]:
+        windows = Windows.of(activity)
+        if not len(windows.starts):
+            return []
+
+        def vector(start: int) -> Array:
+            return self.extractor.network.vector(tape.read(windows.times(start)))
+
+        vectors = np.array(list(parallel_map(vector, windows.starts)), np.float64)
+        if not np.isfinite(vectors).all():
+            raise SpkrecError("the network gave NaN or infinity. Check the audio.")
+        points = self.space.directions(unit_length(vectors))
+        return speaker_times(activity, windows, points @ speaker_centres(points, bounds).T)
+
+    def _is_speech(self, tape: Tape, times: Array) -> bool:
+        part = _first_part(times)
+        return bool(np.diff(self._speech_times(tape, part)).sum() >= LEAST_SPEECH_SHARE * np.diff(part).sum())
+
+    def _speech_times(self, tape: Tape, times: Array | None = None) -> Array:
+        detector = self.extractor.detector
+        find_speech = detector.speech if detector else all_as_speech
+        return np.concatenate([part.times for parts in find_speech([tape.stream(times)], tape.rate) for part in parts])
+
+
+def _first_part(times: Array) -> Array:
+    """The first ENOUGH_SECONDS of these turns."""
+    starts, ends = times.T
+    seconds_before = np.cumsum(ends - starts) - (ends - starts)
+    cut_ends = np.minimum(ends, starts + ENOUGH_SECONDS - seconds_before)
+    return np.column_stack([starts, cut_ends])[cut_ends > starts]

@@ -1,0 +1,90 @@
+"""Diarizing a set of recordings."""
+
+import logging
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from spkrec.data.directory import DataDirectory
+from spkrec.diarization.turns import Turn
+from spkrec.errors import SpkrecError
+from spkrec.extraction.recordings import AudioRun
+from spkrec.extraction.sources import Source, each_source
+from spkrec.frontend.streams import SampleRate
+from spkrec.io.data_dir import read_recordings
+from spkrec.io.pretrained import SEGMENTER, SPEECH_DETECTOR, find_model
+from spkrec.io.rttm import require_replaceable, write_rttm
+from spkrec.logs import progress
+from spkrec.store.shards import Job, shard_path, share
+from spkrec.system import ready_made
+from spkrec.system.decision import FALSE_ALARM_RATE
+from spkrec.system.diarizing import Diarizer, speaker_bounds
+from spkrec.system.gallery import Gallery
+from spkrec.system.system import System
+
+log = logging.getLogger(__name__)
+
+PLOTTED_RECORDINGS = 20  # more would not be legible on one page
+
+
+def diarize(
+    data: Path,
+    output: Path,
+    system: Path,
+    gallery: Path | None = None,
+    false_alarm_rate: float = FALSE_ALARM_RATE,
+    num_speakers: int | None = None,
+    max_speakers: int | None = None,
+    plot: Path | None = None,
+    channel: int = -1,
+    skip_unreadable: bool = False,
+    check: bool = False,
+    job: Job | None = None,
+    force: bool = False,
+) -> dict[str, list[Turn]]:
+    """The turns of each recording. With `check`, only fetch the models and read the audio's headers."""
+    bounds = speaker_bounds(num_speakers, max_speakers)
+    target = shard_path(output, job, ".rttm")
+    require_replaceable(target, force)
+    recordings = read_recordings(data, channel)
+    diarizer = replace(_diarizer(system, gallery, bool(job)), false_alarm_rate=false_alarm_rate)
+    if not skip_unreadable:
+        _check_headers(recordings, diarizer.finder.extractor.rate, job)
+    if check:
+        return {}
+
+    def work(source: Source) -> tuple[str, list[Turn]]:
+        return source.name, diarizer.turns(source, bounds)
+
+    mine = [recordings.utterances[index] for index in share(job, len(recordings.utterances))]
+    found = dict(filter(None, progress(each_source(mine, work, skip_unreadable), len(mine), "recordings")))
+    if not (found or job):
+        raise SpkrecError(f"{data}: every recording was left out, for the reasons above. Check the audio.")
+    write_rttm(target, found, force=force)
+    if plot and found:
+        _draw(plot, found, force)
+    return found
+
+
+def _diarizer(system: Path, gallery: Path | None, is_job: bool) -> Diarizer:
+    if is_job and ready_made.is_named(system):  # many jobs must not all download its models at once
+        for model in (ready_made.NETWORK, SPEECH_DETECTOR, SEGMENTER):
+            find_model(model, is_job)
+    loaded = System.load_lazily(system)
+    people = Gallery.load(loaded, gallery) if gallery else None
+    return replace(Diarizer.of(loaded, is_job), gallery=people)
+
+
+def _check_headers(recordings: DataDirectory, rate: SampleRate, job: Job | None) -> None:
+    """Now, and not after hours of work. Stereo is welcome here, so one channel stands for all."""
+    first_channels = [replace(recording, channel=recording.channel or 0) for recording in recordings.utterances]
+    AudioRun[None](replace(recordings, utterances=first_channels), rate, job=job).check_headers()
+
+
+def _draw(path: Path, turns: dict[str, list[Turn]], force: bool) -> None:
+    from spkrec.reporting.files import write_figure
+    from spkrec.reporting.plots import timelines
+
+    if len(turns) > PLOTTED_RECORDINGS:
+        log.info("%s shows the first %d of the %d recordings", path, PLOTTED_RECORDINGS, len(turns))
+    write_figure(path, timelines(dict(islice(turns.items(), PLOTTED_RECORDINGS))), force=force)
