@@ -31,6 +31,7 @@ LARGE = {
     "adapt": "adapt-plda with its search, 36,470 x 600",
     "embeddings": "extract-embeddings --no-vad, on 12 speakers' real speech",
     "detection": "the same with the speech detector",
+    "diarization": "diarize, a simulated talk of four people",
     "long-embedding": "extract-embeddings, a one-hour recording",
     "build-small": "build-system, 3,000 labelled vectors, two threads",
     "cluster-small": "the same without labels",
@@ -157,6 +158,10 @@ def tables(divide: int) -> Iterator[tuple[str, Table]]:
         rival = cost("embeddings.sherpa").cpu
         shares = (f"{cost(f'{name}.ours').cpu / rival:.2f}" for name in ("embeddings", "detection"))
         yield "CPU time over sherpa-onnx's", [["its CPU s", "--no-vad", "with the detector"], [f"{rival:.3g}", *shares]]
+    if has("diarization.sherpa"):
+        rival, own = cost("diarization.sherpa").cpu, cost("diarization.ours").cpu
+        header = ["sherpa-onnx's CPU s", "spkrec's", "times as fast"]
+        yield "Diarization", [header, [f"{rival:.3g}", f"{own:.3g}", f"{rival / own:.1f}"]]
     if has("queries.json"):
         costs = json.loads(Path("costs/queries.json").read_text())
         rows = [

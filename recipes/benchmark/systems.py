@@ -1,4 +1,7 @@
-"""Helpers of the benchmark of systems, in the working directory. Usage: systems.py inputs|sherpa|queries [DIVIDE]"""
+"""Helpers of the benchmark of systems, in the working directory.
+
+Usage: systems.py inputs|sherpa|sherpa-diarize|queries [DIVIDE]
+"""
 
 import importlib
 import json
@@ -13,11 +16,21 @@ import soundfile
 import spkrec
 from spkrec.errors import reported
 from spkrec.io.data_dir import read_data, write_data
-from spkrec.io.pretrained import find_model
+from spkrec.io.pretrained import SEGMENTER, find_model
 from spkrec.store.files import write_lines
 
 DIM, UTTERANCES_EACH = 192, 20
 GALLERY_SIZE = 100_000
+# sherpa-onnx reads these facts about the segmentation model from its file.
+SHERPA_METADATA = {
+    "sample_rate": 16000,
+    "window_size": 160_000,
+    "receptive_field_size": 991,
+    "receptive_field_shift": 270,
+    "num_speakers": 3,
+    "powerset_max_classes": 2,
+    "num_classes": 7,
+}
 
 
 def inputs(divide: int) -> None:
@@ -28,6 +41,9 @@ def inputs(divide: int) -> None:
     speech = np.concatenate([soundfile.read(source, dtype="int16")[0] for source in data.recordings])
     soundfile.write("systems/five.wav", speech[: 5 * 16000], 16000)
     soundfile.write("systems/long.wav", np.resize(speech, 3600 * 16000 // divide**2), 16000)
+    takes = [soundfile.read(source, dtype="int16")[0] for source in data.recordings[: 80 // min(divide, 8)]]
+    talk = np.concatenate([takes[place] for place in np.random.default_rng(0).permutation(len(takes))])
+    soundfile.write("systems/talk.wav", talk, 16000)
     random = np.random.default_rng(0)
     for size, count in {"small": 3000 // min(divide, 5), "large": 100_000 // divide**2}.items():
         speakers, ids = np.arange(count) // UTTERANCES_EACH, [f"u{k}" for k in range(count)]
@@ -50,6 +66,23 @@ def sherpa() -> None:
         stream.accept_waveform(rate, samples)
         stream.input_finished()
         extractor.compute(stream)
+
+
+def sherpa_diarize() -> None:
+    import onnx
+
+    library = importlib.import_module("sherpa_onnx")
+    model = onnx.load(find_model(SEGMENTER))
+    onnx.helper.set_model_props(model, {name: str(value) for name, value in SHERPA_METADATA.items()})
+    onnx.save(model, "systems/segmentation.onnx")
+    pyannote = library.OfflineSpeakerSegmentationPyannoteModelConfig(model="systems/segmentation.onnx")
+    config = library.OfflineSpeakerDiarizationConfig(
+        segmentation=library.OfflineSpeakerSegmentationModelConfig(pyannote=pyannote, num_threads=1),
+        embedding=library.SpeakerEmbeddingExtractorConfig(model=str(find_model("campplus")), num_threads=1),
+        clustering=library.FastClusteringConfig(),
+    )
+    samples, _ = soundfile.read("systems/talk.wav", dtype="float32")
+    library.OfflineSpeakerDiarization(config).process(samples)
 
 
 def queries(divide: int) -> None:
@@ -76,4 +109,11 @@ def queries(divide: int) -> None:
 
 if __name__ == "__main__":
     with reported():
-        sherpa() if sys.argv[1] == "sherpa" else {"inputs": inputs, "queries": queries}[sys.argv[1]](int(sys.argv[2]))
+        name, *arguments = sys.argv[1:]
+        tools: dict[str, Callable[..., None]] = {
+            "inputs": inputs,
+            "sherpa": sherpa,
+            "sherpa-diarize": sherpa_diarize,
+            "queries": queries,
+        }
+        tools[name](*map(int, arguments))

@@ -10,7 +10,11 @@ benchmark_systems() {
   system_tool inputs "$divide"
   measure embeddings.ours spkrec extract-embeddings --no-vad campplus systems/few systems/plain.h5
   measure detection.ours spkrec extract-embeddings campplus systems/few systems/detected.h5
-  if "$python" -c 'import sherpa_onnx' 2>/dev/null; then measure embeddings.sherpa system_tool sherpa; fi
+  measure diarization.ours spkrec diarize systems/talk.{wav,rttm}
+  if "$python" -c 'import sherpa_onnx' 2>/dev/null; then
+    measure embeddings.sherpa system_tool sherpa
+    measure diarization.sherpa system_tool sherpa-diarize
+  fi
   cp costs/detection.ours costs/threads-embeddings.1
   measure threads-embeddings.2 spkrec extract-embeddings --num-threads 2 campplus systems/few systems/detected.h5
   measure long-embedding.ours spkrec extract-embeddings campplus systems/long.wav systems/long.h5
