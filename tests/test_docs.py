@@ -11,7 +11,7 @@ import click
 import numpy as np
 import pytest
 import soundfile
-from support import ROOT, Domain, metrics, shell, stored, write_recordings, write_set
+from support import ROOT, Domain, metrics, ok, shell, stored, write_recordings, write_set
 
 import spkrec as package
 from spkrec.cli.main import spkrec
@@ -125,7 +125,7 @@ def test_conversations(real_models, real_data):
         turns = [soundfile.read(path)[0] for path in (caller / "1.flac", agent / f"{1 + number % 5}.flac")]
         soundfile.write(f"calls/{caller.name}.wav", np.concatenate(turns), 8000)
     shutil.copy(f"calls/{callers[0].name}.wav", "call.wav")
-    spkrec.System.default().save("system.h5")
+    package.System.default().save("system.h5")
     ok("enroll system.h5 Anna", callers[0] / "3.flac", "people.h5")
     ok("diarize --num-speakers 2 calls reference.rttm")
     printed = follow("conversations.md")
