@@ -126,7 +126,7 @@ def test_conversations(real_models, real_data):
         soundfile.write(f"calls/{caller.name}.wav", np.concatenate(turns), 8000)
     shutil.copy(f"calls/{callers[0].name}.wav", "call.wav")
     package.System.default().save("system.h5")
-    ok("enroll system.h5 Anna", callers[0] / "3.flac", "people.h5")
+    ok("enroll system.h5 Anna", callers[0] / "2.flac", "people.h5")
     ok("diarize --num-speakers 2 calls reference.rttm")
     printed = follow("conversations.md")
     assert f"{callers[0].name}.wav, at" in printed[3] and ": Anna (" in printed[3] and "was built on" in printed[4]
