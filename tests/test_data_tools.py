@@ -151,3 +151,14 @@ def test_a_folder_is_listed_once_however_many_copies_go_into_it(monkeypatch):
     monkeypatch.setattr(Path, "glob", lambda folder, pattern: listed.append(folder) or glob(folder, pattern))
     ok("augment-data --telephone audio phone")
     assert listed.count(Path("phone/audio").resolve()) == 1
+
+
+def test_all_pairs_from_two_sessions_are_listed():
+    rows = [(f"u{k}", f"s{k % 3}", f"call{k // 2}") for k in range(9)]
+    Path("speakers").write_text("".join(f"{name} {speaker}\n" for name, speaker, _ in rows))
+    Path("sessions").write_text("".join(f"{name} {session}\n" for name, _, session in rows))
+    ok("make-trials --all --utt2session sessions speakers trials")
+    pairs = [(a, b) for a in rows for b in rows if a < b and a[2] != b[2]]
+    expected = [f"{a[0]} {b[0]} {'target' if a[1] == b[1] else 'nontarget'}" for a, b in pairs]
+    assert Path("trials").read_text().splitlines() == expected
+    refused("make-trials --all --num-trials 4 speakers other", naming=["--num-trials"])

@@ -52,7 +52,10 @@ def make_data_command(rttm: Path | None, speaker_level: int | None, both_channel
 
 
 @click.command("make-trials", cls=Command, example="spkrec make-trials data/test trials")
-@click.option("--num-trials", type=click.IntRange(2), default=100_000, help="At most this many, half of them targets.")
+@click.option(
+    "--num-trials", type=click.IntRange(2), show_default="100000", help="At most this many, half of them targets."
+)
+@click.option("--all", "all_pairs", is_flag=True, help="List every pair, which measures low false-alarm rates best.")
 @options.utt2session
 @options.seed
 @options.columns

@@ -1,9 +1,24 @@
-"""Drawing a balanced trial list."""
+"""Trial lists: a balanced draw, or every pair."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.errors import SpkrecError
+
+NEEDED = "trials need two speakers, one of them with utterances from two sessions. Add more."
+
+
+def all_trials(speakers: Array, sessions: Array) -> Iterator[tuple[int, int]]:
+    """Every pair of utterance numbers from two sessions, once."""
+    if not any(len(np.unique(sessions[speakers == speaker])) > 1 for speaker in np.unique(speakers)):
+        raise SpkrecError(NEEDED)
+
+    def partners(first: int) -> list[int]:
+        return (first + np.flatnonzero(sessions[first:] != sessions[first])).tolist()
+
+    return ((first, second) for first in range(len(sessions)) for second in partners(first))
 
 
 def balanced_trials(speakers: Array, most: int, seed: int = 0, sessions: Array | None = None) -> Array:
@@ -25,7 +40,7 @@ def balanced_trials(speakers: Array, most: int, seed: int = 0, sessions: Array |
     possible = np.array([part.sum() for part in partners]), counts * strangers
     each = min(most // 2, *(int(pairs.sum()) for pairs in possible))
     if not each:
-        raise SpkrecError("trials need two speakers, one of them with utterances from two sessions. Add more.")
+        raise SpkrecError(NEEDED)
 
     pairs = []
     for seat, targets, nontargets in zip(seats, *(_even_shares(p, each, random) for p in possible), strict=True):

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -10,10 +10,11 @@ from unicodedata import normalize
 
 import numpy as np
 
+from spkrec.arrays import Array
 from spkrec.data.directory import DataDirectory
 from spkrec.data.labels import Labels
 from spkrec.errors import SpkrecError, errors_about, first_few
-from spkrec.evaluation.trial_design import balanced_trials
+from spkrec.evaluation.trial_design import all_trials, balanced_trials
 from spkrec.io.audio_folders import read_audio_folder
 from spkrec.io.data_dir import read_data, with_other_lists, write_data
 from spkrec.io.lists import read_labels, read_map
@@ -22,6 +23,9 @@ from spkrec.resources import require_memory
 from spkrec.store.files import together
 
 log = logging.getLogger(__name__)
+
+USUAL_TRIALS = 100_000
+MOST_FOR_ALL_PAIRS = 15_000  # utterances. They make over 100 million trials, and a file of several GB.
 
 
 def make_data(
@@ -137,8 +141,16 @@ def split_data(
 
 
 def make_trials(
-    utt2spk: Path, output: Path, num_trials: int, utt2session: Path | None = None, seed: int = 0, force: bool = False
+    utt2spk: Path,
+    output: Path,
+    num_trials: int | None = None,
+    all_pairs: bool = False,
+    utt2session: Path | None = None,
+    seed: int = 0,
+    force: bool = False,
 ) -> None:
+    if all_pairs and num_trials:
+        raise SpkrecError("`all` lists every pair, however many they are. Leave out `num_trials`.")
     is_audio_folder = utt2spk.is_dir() and not (utt2spk / "utt2spk").exists()
     labels = read_data(utt2spk).labels if is_audio_folder else read_labels(utt2spk).without_placeholders()
     labels = replace(labels, sessions=read_map(utt2session)) if utt2session else labels
@@ -150,9 +162,24 @@ def make_trials(
         log.info(
             "no sessions are known. If a speaker's utterances come from one recording, the error rates will flatter."
         )
-    require_memory(200 * min(num_trials, len(ids) ** 2 // 2), f"{num_trials:,} trials", "Lower `num_trials`.")
-    speakers = np.array([labels.speakers[name] for name in ids])
+    speakers, sessions = np.array([labels.speakers[name] for name in ids]), labels.session_numbers(ids)
     with errors_about(utt2spk):
-        pairs = balanced_trials(speakers, num_trials, seed, labels.session_numbers(ids)).tolist()
+        pairs = _all_pairs(speakers, sessions) if all_pairs else _drawn_pairs(speakers, sessions, num_trials, seed)
     write_trials(output, ((ids[a], ids[b]) for a, b in pairs), labels.speakers, force=force)
-    log.info("wrote %d target and as many non-target trials", len(pairs) // 2)
+
+
+def _all_pairs(speakers: Array, sessions: Array) -> Iterable[Sequence[int]]:
+    if len(speakers) > MOST_FOR_ALL_PAIRS:
+        raise SpkrecError(
+            f"{len(speakers):,} utterances make too many pairs. Give up to {MOST_FOR_ALL_PAIRS:,}, or leave out `all`."
+        )
+    log.info("listing every pair from two sessions among %d utterances", len(speakers))
+    return all_trials(speakers, sessions)
+
+
+def _drawn_pairs(speakers: Array, sessions: Array, most: int | None, seed: int) -> Iterable[Sequence[int]]:
+    most = most or USUAL_TRIALS
+    require_memory(200 * min(most, len(speakers) ** 2 // 2), f"{most:,} trials", "Lower `num_trials`.")
+    pairs = balanced_trials(speakers, most, seed, sessions).tolist()
+    log.info("drew %d target and as many non-target trials", len(pairs) // 2)
+    return pairs
