@@ -26,6 +26,7 @@ _HOMES = {
     "data.vectors": ["Vectors"],
     "workflows.inputs": ["load_vectors", "save_vectors", "using_columns"],
     "workflows.backends.training": ["train", "adapt"],
+    "backend.own_methods": ["Adaptation"],
     "store.models": ["Model"],
     "workflows.backends.scoring": ["score", "save_scores"],
     "data.trials": ["Trials"],
@@ -35,6 +36,7 @@ _HOMES = {
 __all__ = [name for names in _HOMES.values() for name in names]
 
 if TYPE_CHECKING:
+    from spkrec.backend.own_methods import Adaptation as Adaptation
     from spkrec.data.trials import Trials as Trials
     from spkrec.data.vectors import Vectors as Vectors
     from spkrec.diarization.turns import Turn as Turn

@@ -1,7 +1,9 @@
 """What the defaults choose, on simulated domains whose truth is known."""
 
+import csv
 import itertools
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -10,15 +12,22 @@ import pytest
 from sklearn.metrics import completeness_score, homogeneity_score
 from support import Domain, metrics, ok, random_cov, score_column, stored, write_set
 
+import spkrec
+from spkrec.arrays import unit_length
 from spkrec.backend import adaptation, tuning, unsupervised
 from spkrec.backend.methods import METHODS
 from spkrec.backend.model import Backend, Chain
 from spkrec.backend.recentering import recenter
 from spkrec.backend.scoring import Scorer
+from spkrec.backend.space import plda_near_cosine
 from spkrec.backend.speakers import UNLABELLED, Labelled
 from spkrec.backend.training import Design
+from spkrec.backend.validation import make_folds
 from spkrec.evaluation.metrics import Detection
+from spkrec.evaluation.sweep_summary import Result, advice, curves
 from spkrec.speakers.guessing import clustered_by_model
+
+SWEEP = "plda.h5 ind.npz ind.utt2spk eval.npz eval.npz trials"
 
 
 def eer(model, data):
@@ -155,10 +164,9 @@ def test_clustering_finds_well_separated_speakers():
 
 
 def test_a_sweep_agrees_with_single_commands(vector_files):
-    sweep = "plda.h5 ind.npz ind.utt2spk eval.npz eval.npz trials"
     assert (
         "oracle"
-        in ok("sweep-adaptation --method map --num-speakers 10 --alphas 0.3 --draws 2", sweep, "sweep.h5").stdout
+        in ok("sweep-adaptation --method map --num-speakers 10 --alphas 0.3 --draws 2", SWEEP, "sweep.h5").stdout
     )
     ok("adapt-plda --method map --alpha 0.3 --utt2spk ind.utt2spk --shrink 0 plda.h5 ind.npz out.h5")
     ok("score out.h5 eval.npz eval.npz trials out")
@@ -191,3 +199,78 @@ def test_degenerate_data_trains_and_scores(fault, shrink, model):
     assert np.isfinite(score_column("scores")).all()
     if fault != "few speakers":  # four vectors teach nothing, but must not crash
         assert metrics("trials scores")[0]["eer"] < 0.45
+
+
+def cosine_domain(seed):
+    """Like a network's vectors: the cosine is right, apart from a common mean."""
+    domain = Domain(60, seed)
+    domain.across, domain.within, domain.mean = 0.6 * np.eye(60), np.eye(60), domain.mean / 4
+    return domain
+
+
+@pytest.mark.parametrize("num_speakers, utterances", [(10, 6), (40, 1)], ids=["labelled", "strangers"])
+def test_the_default_does_not_lose_to_the_cosine_when_the_old_model_does(num_speakers, utterances):
+    old = replace(tuning.train(Domain(60, 1).labelled(30, 5), Design(), 0)[0], within_shrink=0.2)
+    domain = cosine_domain(2)
+    new, test = domain.labelled(num_speakers, utterances), domain.labelled(100, 6)
+    labels = {f"u{row}": str(speaker) for row, speaker in enumerate(new.speakers)} if utterances > 1 else None
+    adapted = spkrec.adapt(
+        spkrec.Model(old), spkrec.Vectors([f"u{k}" for k in range(len(new.speakers))], new.vectors), labels
+    )
+    cosines = unit_length(test.vectors[::2]) @ unit_length(test.vectors[1::2]).T
+    cosine = Detection(cosines.ravel(), (test.speakers[::2, None] == test.speakers[1::2]).ravel()).eer
+    assert eer(recenter(old, new), test) > 1.5 * cosine
+    assert eer(adapted.backend, test) < 1.15 * cosine
+
+
+def test_the_default_keeps_an_old_model_that_beats_the_cosine(old_model):
+    same = Domain(30, 1, spread=0.4)
+    same.random = np.random.default_rng(9)
+    few, test = same.labelled(12, 8), same.labelled(150, 6)
+    assert eer(plda_near_cosine(few), test) > 1.15 * eer(old_model, test)
+    assert eer(tuning.adapt(old_model, few, "auto")[0], test) < 1.05 * eer(old_model, test)
+
+
+def test_without_labels_the_default_finds_the_speakers():
+    old, new = Domain(20, 1, spread=2), Domain(20, 2, spread=2)
+    write_set("old", *old.draw(80, 6))
+    write_set("new", *new.draw(40, 10))
+    model, test = spkrec.train("old.npz", "old.utt2spk"), new.labelled(150, 6)
+    default, centred = (eer(spkrec.adapt(model, "new.npz", method=name).backend, test) for name in (None, "recenter"))
+    assert default < 0.7 * centred
+
+
+def test_held_out_speakers_have_no_part_in_the_centre(old_model):
+    data = Domain(30, 2, spread=0.4).labelled(9, 6)
+    fold = make_folds(data, seed=0)[0]
+    moved = replace(data, vectors=data.vectors + 5 * (fold.training.speakers == UNLABELLED)[:, None])
+    before, after = (tuning._centred_without(old_model, each, fold).chain.center for each in (data, moved))
+    np.testing.assert_array_equal(before, after)
+    assert not np.allclose(before, old_model.chain.center)
+
+
+def test_a_model_that_makes_no_errors_is_not_shrunk():
+    _, choice = tuning.train(Domain(20, 1, spread=30).labelled(80, 6), Design())
+    assert [eer for _, eer in choice.tried] == [0] and not any(choice.setting.values())
+
+
+def test_figure_2_has_the_baselines_that_single_commands_give(vector_files):
+    said = ok("sweep-adaptation --num-speakers 10 --alphas 0.5 --draws 1 --no-auto", SWEEP, "sweep.h5").stdout
+    ok("plot-sweep sweep.h5 figures")
+    ok("train-plda --shrink 0 ind.npz ind.utt2spk own.h5")
+    ok("score own.h5 eval.npz eval.npz trials own")
+    ok("score cosine eval.npz eval.npz trials plain")
+    row = next(csv.DictReader(Path("figures/figure2.tsv").read_text().splitlines(), delimiter="\t"))
+    for column, system in zip(["in-domain PLDA %", "plain cosine %"], metrics("trials own plain"), strict=True):
+        assert float(row[column]) == pytest.approx(100 * system["eer"], abs=0.01)
+    best = min(float(row[name]) for name in ("not adapted %", "plain cosine %", "cosine about the in-domain mean %"))
+    assert f"with an EER of {best:.2f}%" in said
+
+
+def test_a_conclusion_starts_from_the_cosine_if_the_model_is_worse():
+    results = [Result("map", "grid", 10, 0, 0.0, 0.15), Result("map", "grid", 10, 0, 0.5, 0.02)]
+    results += [
+        Result("in-domain PLDA", "in-domain", 10, 0, 1, 0.05),
+        Result("plain cosine", "cosine", 10, 0, 0, 0.015),
+    ]
+    assert "plain cosine, with an EER of 1.50%. Labelling up to 10 speakers does not beat it" in advice(curves(results))

@@ -18,6 +18,7 @@ option enroll-map FILE "" "a spk2utt, if the trials name speakers who enrol with
 option conditions FILE "" "'id value' lines, or a spk2gender: also report each value's trials"
 option skip-missing BOOL false "go on without unreadable audio, and trials that lack a vector (default: false)"
 option allow-overlap BOOL false "go on although test speakers are among the training speakers (default: false)"
+option method METHOD "" "a method of your own, as FILE.py:FUNCTION, to stand beside the paper's four. Repeat for more"
 option row4 BOOL true "train a second extractor in domain, for row 4 of Table 1 (default: true)"
 option title TEXT "" "for the plots and the report"
 source "$recipes/cmd.sh"

@@ -18,7 +18,7 @@ set -- "${arguments[@]}"
 (($# == 5 || $# == 6)) || die "expected OOD IND ENROLL TEST TRIALS [EXP], but got $# arguments. See --help."
 sets=(ood ind enroll test) data=("${@:1:4}") trials=$5 exp=${6:-exp/challenge}
 tvm_nj=${tvm_nj:-$((nj < 10 ? nj : 10))}
-[[ "$* $conf $vectors $extractor $enroll_map $conditions $title" != *JOB* ]] ||
+[[ "$* $conf $vectors $extractor $enroll_map $conditions $title ${own_methods[*]}" != *JOB* ]] ||
   die "job runners replace the letters JOB wherever they stand. Use paths without them."
 [[ ! $vectors || ! $extractor ]] || die "give --vectors or --extractor, but not both."
 source "$recipes/path.sh"
@@ -26,14 +26,14 @@ lock_output_folder
 
 models=$exp/models scores=$exp/scores results=$exp/results
 ood_labels=${data[0]}/utt2spk ind_labels=${data[1]}/utt2spk
-ivectors=false baseline=(plain-cosine) job_mem=''
+ivectors=false job_mem=''
 if [[ $vectors ]]; then
   ood=${data[0]}/$vectors ind=${data[1]}/$vectors enroll=${data[2]}/$vectors test=${data[3]}/$vectors
 elif [[ $extractor ]]; then
   ood=$exp/embeddings/ood ind=$exp/embeddings/ind enroll=$exp/embeddings/enroll test=$exp/embeddings/test
 else
   ood=$exp/ivectors/ood ind=$exp/ivectors/ind enroll=$exp/ivectors/enroll test=$exp/ivectors/test
-  ivectors=true baseline=()
+  ivectors=true
 fi
 $ivectors || row4=false
 
@@ -45,6 +45,7 @@ at() {
 if ((stage > 1)); then echo "The stages before $stage are taken as they are, even if their inputs changed." >&2; fi
 if at 0 "checking the inputs"; then
   check_settings
+  check_own_methods "${own_methods[@]}"
   "$python" "$recipes/challenge/check.py" "$vectors" "$enroll_map" "$skip_missing" "$allow_overlap" \
     "$trials" "${data[@]}"
   # This also downloads a pretrained network, which the jobs never do.
@@ -88,7 +89,7 @@ if at 4 "the default back end before and after it adapts itself, and a calibrate
   score unadapted
   score adapted
   drop_stale_results
-  for system in "${baseline[@]}"; do score "$system"; done
+  score plain-cosine
   if $ivectors; then extractor=$exp/extractor/tvm.h5; fi
   build_system ${extractor:+--extractor "$extractor"} --start "$models/unadapted.h5" --utt2spk "$ind_labels" "$ind"
 fi
@@ -110,19 +111,20 @@ if at 5 "Table 1"; then
     train_plda "${table1[3]}" "${splda[@]}" "$own/ind" "$ind_labels"
     enroll=$own/enroll test=$own/test score "${table1[3]}"
   fi
-  evaluate table1 "${table1[@]}" "${baseline[@]}"
+  evaluate table1 "${table1[@]}" plain-cosine
 fi
 
-methods=(interpolate weighted-likelihood map variational)
-if at 6 "the four methods, at alpha 0.5"; then
+methods=(interpolate weighted-likelihood map variational "${own_methods[@]}")
+method_names=("${methods[@]##*:}")
+if at 6 "the adaptation methods, at alpha 0.5"; then
   train_plda two-cov --model two-cov --shrink 0 --whiten-on "$ind" "$ood" "$ood_labels"
   for method in "${methods[@]}"; do
     case $method in map | variational) start=two-cov ;; *) start=${table1[1]} ;; esac
-    adapt_plda "$method" --method "$method" --alpha 0.5 --shrink 0 --utt2spk "$ind_labels" \
+    adapt_plda "${method##*:}" --method "$method" --alpha 0.5 --shrink 0 --utt2spk "$ind_labels" \
       --out-of-domain "$ood" "$ood_labels" "$models/$start.h5" "$ind"
-    score "$method"
+    score "${method##*:}"
   done
-  evaluate methods "${table1[@]:1:2}" "${methods[@]}"
+  evaluate methods "${table1[@]:1:2}" "${method_names[@]}" plain-cosine
 fi
 
 if at 7 "the tutorial's back ends, out of domain, with an in-domain cohort"; then
@@ -141,7 +143,8 @@ fi
 
 if at 8 "Figures 2 and 3"; then
   sharded sweep sweep-adaptation --config "$(config sweep)" "${methods[@]/#/--method=}" \
-    --two-cov-model "$models/two-cov.h5" --out-of-domain "$ood" "$ood_labels" \
+    --two-cov-model "$models/two-cov.h5" --in-domain-model "$models/${table1[2]}.h5" \
+    --out-of-domain "$ood" "$ood_labels" \
     ${enroll_map:+--enroll-map "$enroll_map"} --skip-missing="$skip_missing" --allow-overlap="$allow_overlap" \
     "$models/${table1[1]}.h5" "$ind" "$ind_labels" "$enroll" "$test" "$trials" "$exp/sweep"
   spkrec plot-sweep --title "$title" "$exp/sweep" "$results" | tail -n 1
@@ -149,5 +152,5 @@ fi
 
 # A run that stops early still ends with a report, of those systems that are current.
 if ((stop_stage >= 4)) && stop_stage=9 at 9 "the report"; then
-  report unadapted adapted system "${baseline[@]}" "${table1[@]}" "${methods[@]}"
+  report adapted system "${table1[@]}" "${method_names[@]}"
 fi

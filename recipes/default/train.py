@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from spkrec.arrays import Array, unit_length
+from spkrec.backend.space import Space
 from spkrec.backend.speakers import Labelled
 from spkrec.data.labels import numbered
 from spkrec.data.lineage import SIGNATURE
@@ -25,7 +26,6 @@ from spkrec.decisions.recordings import Recordings
 from spkrec.decisions.terms import Weights
 from spkrec.decisions.thresholds import Strangers, Thresholds
 from spkrec.errors import reported
-from spkrec.speakers.space import Space
 from spkrec.system.system import System
 
 SPEAKER_GROUPS, CHANNEL_GROUPS = 2, 4  # each pair of groups is left out in turn

@@ -11,6 +11,17 @@ adapt_plda() {
   single "adapt-$1" adapt-plda "${@:2}" "$models/$1.h5"
 }
 
+# check_own_methods FILE.py:FUNCTION...: a method's name becomes that of its model and its scores.
+check_own_methods() {
+  local method
+  for method; do
+    case ${method##*:} in
+      unadapted | adapted | system | cosine | lda) die "the recipe has a system called ${method##*:}. Rename your function." ;;
+    esac
+    "$python" "$recipes/challenge/check_method.py" "$method"
+  done
+}
+
 # build_system ARGUMENT...: a set that is too small for a calibrated system still serves the paper's experiments.
 build_system() {
   if may_refuse=true single build-system build-system "$@" "$models/system.h5"; then
@@ -51,16 +62,21 @@ drop_stale_results() {
   local now
   now=$(inputs_now)
   if [[ -f $scores/inputs && $(<"$scores/inputs") != "$now" ]]; then
-    rm -f "$scores"/{[1-4]-*,interpolate,weighted-likelihood,map,variational,system,plain-cosine}.h5 \
-      "$results"/{table1,methods,tutorial,vectors,figure2,figure3,figure3-*}.{tsv,png,pdf}
+    find "$scores" -name '*.h5' ! -name adapted.h5 ! -name unadapted.h5 -delete
+    rm -f "$results"/{table1,methods,tutorial,vectors,figure2,figure3,figure3-*}.{tsv,png,pdf}
   fi
   echo "$now" >"$scores/inputs"
 }
 
 # report SYSTEM...: the closing table, with intervals, and the HTML page, of those systems that have scores.
+# The two simple baselines come first, and all are compared with the better one.
 report() {
-  local systems=() system
+  local systems=(unadapted) system
   [[ -f $scores/adapted.h5 ]] || die "$scores has no scores to report. Run from --stage 4 or earlier."
+  if [[ -f $scores/plain-cosine.h5 ]]; then
+    compare --bootstrap 0 --tsv "$scores/baselines.tsv" -- unadapted plain-cosine >/dev/null
+    mapfile -t systems < <(tail -n +2 "$scores/baselines.tsv" | LC_ALL=C sort -s -g -k2,2 | cut -f1)
+  fi
   for system; do
     if [[ -f $scores/$system.h5 ]]; then systems+=("$system"); fi
   done

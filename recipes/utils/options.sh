@@ -6,6 +6,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
 option_names=() option_kinds=() options_help='' first_passed_on=1000
 
 # option NAME KIND DEFAULT HELP: accept --NAME VALUE, and keep it in $NAME. The kinds N, STAGE and BOOL are checked.
+# A METHOD may be repeated, and its values go to $own_methods.
 option() {
   local line
   option_names+=("--$1") option_kinds+=("$2")
@@ -26,7 +27,7 @@ usage() {
 # parse_options WORD...: set the options' variables. Other words go to $arguments.
 parse_options() {
   local name value index
-  arguments=() passed_on=()
+  arguments=() passed_on=() own_methods=()
   while (($#)); do
     case $1 in
       -h | --help) usage && exit 0 ;;
@@ -51,6 +52,10 @@ parse_options() {
       N) [[ $value =~ ^[1-9][0-9]{0,4}$ ]] || die "$name is '$value'. Give a whole number from 1." ;;
       STAGE) [[ $value =~ ^(0|[1-9][0-9]?)$ ]] || die "$name is '$value'. Give a stage's number; --help lists them." ;;
       BOOL) [[ $value =~ ^(true|false)$ ]] || die "$name is '$value'. Give true or false." ;;
+      METHOD)
+        [[ $value == *:* && -f ${value%:*} ]] || die "$name is '$value'. Give FILE.py:FUNCTION, of a file that exists."
+        own_methods+=("$value")
+        ;;
     esac
     if ((index >= first_passed_on)); then passed_on+=("$name" "$value"); fi
     name=${name#--}

@@ -11,7 +11,7 @@ import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.backend import plda
-from spkrec.backend.methods import find_method
+from spkrec.backend.methods import Method, find_method
 from spkrec.backend.model import Backend
 from spkrec.backend.plda import Plda
 from spkrec.backend.speakers import UNLABELLED, Labelled, SpeakerStats, speaker_stats
@@ -31,6 +31,7 @@ class Task:
     in_domain: SpeakerStats  # after the model's chain, about its mean
     out_of_domain: SpeakerStats | None = None
     num_iters: int | None = None
+    data: Labelled | None = None  # the input vectors behind `in_domain`, for a user's own method
 
     @cached_property
     def pseudo_utterances(self) -> int:
@@ -39,6 +40,8 @@ class Task:
 
     @cached_property
     def in_domain_model(self) -> Plda:
+        if not self.in_domain.num_speakers:
+            raise SpkrecError("no vector has a label, so the new domain has no model. Add `utt2spk`.")
         rank = min(self.model.rank, self.in_domain.num_speakers)
         return plda.train(self.in_domain, rank, self.num_iters, self.model.within_cov, self.pseudo_utterances)
 
@@ -121,8 +124,9 @@ def weighted_likelihood(task: Task, alpha: Alpha) -> Backend:
     return replace(task.model, across_cov=model.across_cov, within_cov=model.within_cov)
 
 
-def require_suitable(model: Backend, method: str, has_out_of_domain: bool) -> None:
+def require_suitable(model: Backend, method: str | Method, has_out_of_domain: bool) -> None:
     declared = find_method(method)
+    method = declared.name
     if model.scoring == "cosine" and method != "recenter":
         raise SpkrecError("a cosine model has no covariances to adapt. Use `method` recenter, or train a PLDA model.")
     if declared.needs_full_rank and model.rank < model.chain.dim:
@@ -134,8 +138,8 @@ def require_suitable(model: Backend, method: str, has_out_of_domain: bool) -> No
         raise SpkrecError(f"{method} trains again on the old vectors. Give them and their labels as `out_of_domain`.")
 
 
-def adapt(task: Task, method: str, alpha: Alpha) -> Backend:
-    """Apply a method by name. Alpha 0 gives the model as it was."""
+def adapt(task: Task, method: str | Method, alpha: Alpha) -> Backend:
+    """Apply a method. Alpha 0 gives the model as it was."""
     return find_method(method).function(task, alpha) if any(alpha) else task.model
 
 

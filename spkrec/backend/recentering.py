@@ -17,21 +17,22 @@ SAMPLE_VECTORS = 1000
 ASSUMED_UTTERANCES = 20  # per speaker, where no label says; too high a figure only makes the move smaller
 
 
-def recenter(model: Backend, data: Labelled) -> Backend:
-    """Move the chain's centre towards the mean of all of `data`, as far as that mean can be trusted.
+def recenter(model: Backend, data: Labelled, rows: Array | None = None) -> Backend:
+    """Move the chain's centre towards the mean of `data`, or of some rows of it, as far as that mean can be trusted.
 
     The mean of a few speakers mostly says who they are. So the shift is cut back by the part of its squared length
     that sampling explains (James and Stein), and ignored if sampling could explain all of it.
     """
-    chain, count = model.chain, len(data.vectors)
-    mean, cov = mean_and_cov(checked_vectors(data.vectors, len(chain.center)), transform=chain.prepare)
+    rows = np.arange(len(data.vectors)) if rows is None else rows
+    chain, count = model.chain, len(rows)
+    mean, cov = mean_and_cov(checked_vectors(data.vectors, len(chain.center)), rows, chain.prepare)
     shift = mean - chain.center
     observed = float(np.sum((chain.projection @ shift) ** 2))
     variance = float(np.vdot(chain.projection @ cov, chain.projection))
     if observed <= 1e-9 * variance:
         return model
 
-    same_speaker = _chance_of_same_speaker(_moved(model, shift), data)
+    same_speaker = _chance_of_same_speaker(_moved(model, shift), data, rows)
     # The model gives the shape of the sampling error, and the data's own spread gives its scale.
     sampling_cov = same_speaker * model.across_cov + model.within_cov / count
     sampling_cov *= variance / max(np.trace(model.across_cov + model.within_cov - sampling_cov), 1e-30)
@@ -52,20 +53,21 @@ def _moved(model: Backend, shift: Array) -> Backend:
     return replace(model, chain=replace(model.chain, center=model.chain.center + shift))
 
 
-def _chance_of_same_speaker(centred_model: Backend, data: Labelled) -> float:
-    """That two vectors drawn from `data` share a speaker: the reciprocal of the effective number of speakers."""
-    known = data.speakers[data.speakers != UNLABELLED]
+def _chance_of_same_speaker(centred_model: Backend, data: Labelled, rows: Array) -> float:
+    """That two vectors drawn from these rows share a speaker: the reciprocal of the effective number of speakers."""
+    speakers = data.speakers[rows]
+    known = speakers[speakers != UNLABELLED]
     utterances = np.sum(np.bincount(known) ** 2) / len(known) if len(known) else ASSUMED_UTTERANCES
-    chance = min(1.0, float(utterances / len(data.vectors)))
-    if len(known) == len(data.vectors):
+    chance = min(1.0, float(utterances / len(rows)))
+    if len(known) == len(rows):
         return chance
+    sample = data.vectors[np.random.default_rng(0).permutation(rows)[:SAMPLE_VECTORS]]
     # Scores reveal a few very talkative speakers, but are unreliable in a new domain, so they may only add caution.
-    return max(chance, _same_speaker_share(centred_model, data.vectors))
+    return max(chance, _same_speaker_share(centred_model, sample))
 
 
-def _same_speaker_share(model: Backend, vectors: Array) -> float:
+def _same_speaker_share(model: Backend, sample: Array) -> float:
     """The share of pairs that one speaker made, as the prior under which their scores are most likely."""
-    sample = vectors[np.random.default_rng(0).permutation(len(vectors))[:SAMPLE_VECTORS]]
     scores = Scorer(replace(model, scoring="llr")).table(sample, sample).matrix()
     ratios = np.exp(scores[np.triu_indices(len(sample), 1)].clip(-50, 50))
     share = 0.5

@@ -40,6 +40,11 @@ class Search:
         self._results: dict[tuple[tuple[str, float], ...], HeldOutResult] = {}
         self.margin = 1 + DOUBLE_MARGIN_SPEAKERS / self._evaluator.num_speakers
 
+    @property
+    def few_speakers_share(self) -> float:
+        """The share of the margin that is there because the speakers are few."""
+        return 1 - 1 / self.margin
+
     def result(self, setting: Setting) -> HeldOutResult:
         key = tuple(setting.items())
         if key not in self._results:

@@ -48,6 +48,11 @@ class Labelled:
     def only(self, speakers: Array) -> "Labelled":
         return replace(self, speakers=np.where(np.isin(self.speakers, speakers), self.speakers, UNLABELLED))
 
+    def with_strangers(self, is_alone: Array) -> "Labelled":
+        """Each of these vectors becomes a speaker of its own."""
+        new_numbers = self.speakers.max() + is_alone.cumsum()
+        return replace(self, speakers=np.where(is_alone, new_numbers, self.speakers))
+
 
 @dataclass(frozen=True)
 class SpeakerStats:

@@ -1,17 +1,20 @@
 """Training and adaptation that choose their own shrinkage and alpha on held-out speakers."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from spkrec.arrays import Array, checked_vectors
 from spkrec.backend import adaptation
 from spkrec.backend.adaptation import Alpha, Task
-from spkrec.backend.methods import find_method
+from spkrec.backend.methods import AUTO, Method, find_method
 from spkrec.backend.model import Backend
+from spkrec.backend.recentering import recenter
 from spkrec.backend.search import Choice, Search, Setting
-from spkrec.backend.speakers import Labelled, SpeakerStats, speaker_stats
+from spkrec.backend.space import plda_near_cosine
+from spkrec.backend.speakers import UNLABELLED, Labelled, SpeakerStats, speaker_stats
 from spkrec.backend.training import Design, Trainer, require_speakers
 from spkrec.backend.validation import MIN_SPEAKERS, Fold, make_folds
 from spkrec.errors import require_between
@@ -31,10 +34,33 @@ SHRINK_AXES = {
 }
 SEARCH_ITERS = 3  # of EM, which starts close enough for these to rank settings
 KEPT_CHAIN = {"centre_kept": 1.0, "whitening_kept": 1.0}
+NEAR_COSINE = {"near_cosine": 1.0}  # the setting that stands for `plda_near_cosine`, which uses no old model
+LUCK_MARGINS = 1.5  # against it. With few speakers, the best of the many settings that were tried often wins by luck.
+# Below this held-out EER, the errors are a handful, and cannot show that shrinking helps. It may do much harm in
+# another domain, because it hides the directions in which a voice hardly varies.
+NEARLY_PERFECT = 0.005
+# A model whose own held-out speakers asked for this much shrinkage has vectors that suit the cosine.
+COSINE_LIKE_SHRINK = 0.2
 USELESS_LABELS = (
     "utterances with the same label are no more alike than others, so %s. "
     "Check that the labels belong to these vectors."
 )
+TOO_FEW_SPEAKERS = (
+    f"fewer than {MIN_SPEAKERS} speakers can be held out, which cannot show that adapting helps. The covariances are "
+    "kept. Label more speakers, or give `alpha`."
+)
+Axes = dict[tuple[str, ...], tuple[float, ...]]
+
+
+class KeptChain(NamedTuple):
+    """The shares of the old model's centre and whitening that a setting keeps."""
+
+    centre: float
+    whitening: float
+
+    @classmethod
+    def of(cls, setting: Setting) -> "KeptChain":
+        return cls(setting["centre_kept"], setting["whitening_kept"])
 
 
 def train(
@@ -79,7 +105,9 @@ def _choose_shrinks(folds: list[Fold], design: Design, whiten_on: Array | None) 
         return list(parallel_map(of_fold, range(len(folds))))
 
     search = Search(scores, folds)
-    chosen = search.improve(_equal_shrinks(0.0), SHRINK_AXES | {("whitening_shrink",): WHITENING_SHRINKS})
+    chosen = _equal_shrinks(0.0)
+    if search.result(chosen).eer >= NEARLY_PERFECT:
+        chosen = search.improve(chosen, SHRINK_AXES | {("whitening_shrink",): WHITENING_SHRINKS})
     if not search.result(chosen).beats_chance:
         log.warning(USELESS_LABELS, "the model is only the centred cosine")
         chosen = _equal_shrinks(1.0)
@@ -89,7 +117,7 @@ def _choose_shrinks(folds: list[Fold], design: Design, whiten_on: Array | None) 
 def adapt(
     model: Backend,
     data: Labelled,
-    method: str = "interpolate",
+    method: str | Method = "interpolate",
     alpha: float | None = None,
     alpha_within: float | None = None,
     shrink: float | None = None,
@@ -98,7 +126,7 @@ def adapt(
     seed: int = 0,
     **other_settings: float | None,
 ) -> tuple[Backend, Choice]:
-    """Adapt a model, which is already centred on the new domain, by any method. None chooses a setting.
+    """Centre a model on the new domain, and adapt it by any method. None chooses a setting.
 
     `alpha_within` follows `alpha` unless it is given. The search starts from not adapting at all.
     """
@@ -106,74 +134,99 @@ def adapt(
     given |= {name: value for name, value in (("alpha", alpha), ("alpha_within", alpha_within)) if value is not None}
     declared = find_method(method, given)
     require_between(0, 1, shrink=shrink, **given)
-    adaptation.require_suitable(model, method, out_of_domain is not None)
+    adaptation.require_suitable(model, declared, out_of_domain is not None)
     checked_vectors(data.vectors, len(model.chain.center))
-    start = {
+    shrinks = {
         "across_shrink": model.across_shrink if shrink is None else shrink,
         "within_shrink": model.within_shrink if shrink is None else shrink,
     }
-    if not (declared.needs_labels or declared.guesses_labels):
-        return _shrunk(declared.function(model, data.vectors, **given), start), Choice(start)
+    if not declared.has_alpha:
+        return _shrunk(declared.function(recenter(model, data), data.vectors, **given), shrinks), Choice(shrinks)
 
-    require_speakers(data)
+    if declared.needs_labels:
+        require_speakers(data)
     alphas = {"alpha_across": alpha or 0.0, "alpha_within": (alpha or 0.0) if alpha_within is None else alpha_within}
-    choice = Choice(alphas | start | KEPT_CHAIN)
-    axes: dict[tuple[str, ...], tuple[float, ...]] = {}
+    start = alphas | shrinks | KEPT_CHAIN
+    axes: Axes = {}
     if alpha is None:
         axes[("alpha_across", "alpha_within") if alpha_within is None else ("alpha_across",)] = ALPHAS
     if shrink is None:
         axes |= SHRINK_AXES
 
-    def task_for(labelled: Labelled, *chain: float) -> Task:
-        return _task(model, labelled, out_of_domain, num_iters, *chain)
-
+    adapter = partial(Adapter, method=declared, out_of_domain=out_of_domain, num_iters=num_iters)
     if axes and (folds := make_folds(data, seed)):
-        fold_task = cache(lambda index, *chain: task_for(folds[index].training, *chain))
-        centred = cache(lambda index, *chain: fold_task(index, *chain).model.centred(folds[index].vectors))
-        adapted = cache(lambda index, alphas, *chain: adaptation.adapt(fold_task(index, *chain), method, alphas))
-
-        def scores(setting: Setting) -> list[Array]:
-            def of_fold(index: int) -> Array:
-                fitted = _shrunk(adapted(index, _alpha(setting), *_chain(setting)), setting)
-                return folds[index].scores(fitted, centred(index, *_chain(setting)))
-
-            return list(parallel_map(of_fold, range(len(folds))))
-
-        choice = _choose_adaptation(Search(scores, folds), choice.setting, axes, not given and shrink is None)
-    elif alpha is None:
-        log.warning(
-            "fewer than %d speakers can be held out, which cannot show that adapting helps. The covariances are "
-            "kept. Label more speakers, or give `alpha`.",
-            MIN_SPEAKERS,
-        )
-    task = task_for(data, *_chain(choice.setting))
-    return _shrunk(adaptation.adapt(task, method, _alpha(choice.setting)), choice.setting), choice
+        adapters = parallel_map(lambda fold: adapter(_centred_without(model, data, fold), fold.training), folds)
+        search = _search(folds, list(adapters))
+        chosen = _choose_adaptation(search, start, axes, try_cosine=not given and shrink is None)
+        if declared.name == AUTO:
+            chosen = search.better(NEAR_COSINE, chosen, LUCK_MARGINS * search.few_speakers_share)
+        if not search.result(chosen).beats_chance:
+            log.warning(USELESS_LABELS, "the covariances are not adapted")
+            chosen = start
+        choice = search.conclude(chosen)
+    elif declared.name == AUTO and model.within_shrink >= COSINE_LIKE_SHRINK and len(data.vectors) >= MIN_SPEAKERS:
+        return plda_near_cosine(data.with_strangers(data.speakers == UNLABELLED)), Choice(NEAR_COSINE)
+    else:
+        choice = Choice(start)
+        if alpha is None and len(data.speaker_numbers):
+            log.warning(TOO_FEW_SPEAKERS)
+    return adapter(recenter(model, data), data).adapted(choice.setting), choice
 
 
-def adapt_with(model: Backend, data: Labelled, setting: Setting) -> Backend:
-    """Interpolate with a setting that `adapt` chose."""
-    return _shrunk(
-        adaptation.adapt(_task(model, data, None, None, *_chain(setting)), "interpolate", _alpha(setting)), setting
-    )
+class Adapter:
+    """Adapts one centred model to one set of labels, with any setting. It keeps what several settings share."""
+
+    def __init__(
+        self,
+        model: Backend,
+        data: Labelled,
+        method: str | Method = "interpolate",
+        out_of_domain: SpeakerStats | None = None,
+        num_iters: int | None = None,
+    ) -> None:
+        self._model, self._data, self._method = model, data, method
+        self._out_of_domain, self._num_iters = out_of_domain, num_iters
+        self._tasks: dict[KeptChain, Task] = {}
+        self._adapted: dict[tuple[KeptChain, Alpha], Backend] = {}
+
+    def adapted(self, setting: Setting) -> Backend:
+        if setting == NEAR_COSINE:
+            return plda_near_cosine(self._data)
+        kept, alpha = KeptChain.of(setting), Alpha(setting["alpha_across"], setting["alpha_within"])
+        if kept.whitening and not any(alpha):
+            return _shrunk(self._model, setting)
+        if kept not in self._tasks:
+            self._tasks[kept] = self._task(kept)
+        if (kept, alpha) not in self._adapted:
+            self._adapted[kept, alpha] = adaptation.adapt(self._tasks[kept], self._method, alpha)
+        return _shrunk(self._adapted[kept, alpha], setting)
+
+    def _task(self, kept: KeptChain) -> Task:
+        model, old = self._model, self._out_of_domain
+        if not kept.whitening:
+            model, mapping = _without_whitening(model, kept.centre, self._data.vectors)
+            old = old.projected(mapping) if old else None
+        return Task(model, speaker_stats(self._data, model.centred), old, self._num_iters, self._data)
 
 
-def _task(
-    model: Backend,
-    data: Labelled,
-    old: SpeakerStats | None,
-    num_iters: int | None,
-    centre_kept: float,
-    whitening_kept: float,
-) -> Task:
-    if not whitening_kept:
-        model, mapping = _without_whitening(model, centre_kept, data.vectors)
-        old = old.projected(mapping) if old else None
-    return Task(model, speaker_stats(data, model.centred), old, num_iters)
+def _centred_without(model: Backend, data: Labelled, fold: Fold) -> Backend:
+    """A centre that is made of a few held-out speakers sets them apart from each other, and would flatter the model."""
+    with quietly():
+        return recenter(model, data, np.flatnonzero(fold.training.speakers == data.speakers))
 
 
-def _choose_adaptation(
-    search: Search, start: Setting, axes: dict[tuple[str, ...], tuple[float, ...]], try_cosine: bool
-) -> Choice:
+def _search(folds: list[Fold], adapters: list[Adapter]) -> Search:
+    def scores(setting: Setting) -> list[Array]:
+        def of_fold(index: int) -> Array:
+            model = adapters[index].adapted(setting)
+            return folds[index].scores(model, model.centred(folds[index].vectors))
+
+        return list(parallel_map(of_fold, range(len(folds))))
+
+    return Search(scores, folds)
+
+
+def _choose_adaptation(search: Search, start: Setting, axes: Axes, try_cosine: bool) -> Setting:
     chosen = search.improve(start, axes)
     # Shrinkage and new data can stand in for each other, so the paper's plain model is a second start.
     plain_start = start | {name: 0.4 if "alpha" in name else 0.0 for names in axes for name in names}
@@ -183,11 +236,8 @@ def _choose_adaptation(
         cosine = plain_start | dict.fromkeys(KEPT_CHAIN, 0.0) | {"across_shrink": 1.0, "within_shrink": 1.0}
         rival = search.improve(cosine, axes | {("centre_kept",): CENTRE_SHARES})
         # Neither start is the safer one, so only the part of the margin that is due to few speakers applies.
-        chosen = search.better(chosen, rival, 1 - 1 / search.margin)
-    if not search.result(chosen).beats_chance:
-        log.warning(USELESS_LABELS, "the covariances are not adapted")
-        chosen = start
-    return search.conclude(chosen)
+        chosen = search.better(chosen, rival, search.few_speakers_share)
+    return chosen
 
 
 def _without_whitening(model: Backend, centre_kept: float, vectors: Array) -> tuple[Backend, Array]:
@@ -203,14 +253,6 @@ def _without_whitening(model: Backend, centre_kept: float, vectors: Array) -> tu
     mapping *= np.sqrt(variance / np.vdot(mapping @ (model.across_cov + model.within_cov), mapping))
     across_cov, within_cov = (mapping @ cov @ mapping.T for cov in (model.across_cov, model.within_cov))
     return replace(model, chain=chain, mean=0 * model.mean, across_cov=across_cov, within_cov=within_cov), mapping
-
-
-def _chain(setting: Setting) -> tuple[float, float]:
-    return setting["centre_kept"], setting["whitening_kept"]
-
-
-def _alpha(setting: Setting) -> Alpha:
-    return Alpha(setting["alpha_across"], setting["alpha_within"])
 
 
 def _shrunk(model: Backend, setting: Setting) -> Backend:

@@ -26,7 +26,9 @@ FEW_SPEAKERS_REPEATS = 3
 THOROUGH_SPEAKERS = 200  # a thorough splitting holds out about this many, counting repeats
 MOST_REPEATS = 8  # after these, nearly every pair has met
 
-SMOOTHING = 0.25  # of the scores' standard deviation: the width of the soft step that counts an error
+# The width of the soft step that counts an error, as a share of the scores' standard deviation. A wider step counts
+# trials that are far from being errors, and then favours models that only squeeze the scores' tails.
+SMOOTHING = 0.1
 BETTER_THAN_CHANCE = 3  # standard errors. Random labels pass this about once in a thousand.
 CHANCE = 0.5  # the equal error rate of guessing
 LEAST_SPREAD = 1e-12  # scores that are all equal must not be divided by zero

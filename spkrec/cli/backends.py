@@ -84,10 +84,10 @@ def train_plda_command(output: Path, force: bool, **settings: Any) -> None:
 @options.utt2session
 @click.option(
     "--method",
-    type=click.Choice(list(METHODS)),
-    metavar="METHOD",
-    show_default="interpolate with labels, recenter without",
-    help=f"With labels: {', '.join(WITH_LABELS)}. Without: {', '.join(WITHOUT_LABELS)}.",
+    type=options.MethodName(list(METHODS)),
+    show_default="auto. With --alpha or --shrink: interpolate with labels, and recenter without",
+    help=f"With labels: {', '.join(WITH_LABELS)}. Without: {', '.join(WITHOUT_LABELS)}. "
+    "With or without: auto, or FILE.py:FUNCTION for a method of your own.",
 )
 @click.option(
     "--alpha",
@@ -127,8 +127,8 @@ def train_plda_command(output: Path, force: bool, **settings: Any) -> None:
 def adapt_plda_command(adapted: Path, force: bool, **settings: Any) -> None:
     """Adapt a back end to the domain of VECTORS, with or without labels.
 
-    The model is centred on the new domain, as far as that domain's mean can be trusted. Its whitening is kept, unless
-    the automatic choice does better without.
+    By default it finds speakers among the vectors that have no label, and takes the model that does best on held-out
+    speakers: the old one mixed with the new domain's, or one that stays near the cosine. Both are a plain PLDA.
     """
     from spkrec.reporting.tables import choice_text
     from spkrec.workflows.backends.training import adapt

@@ -13,7 +13,7 @@ import click
 
 from spkrec import __version__
 from spkrec.cli.config import with_kaldi_switches
-from spkrec.cli.options import File
+from spkrec.cli.options import File, MethodName
 from spkrec.errors import SpkrecError, system_fault
 from spkrec.io.specifiers import Specifier
 from spkrec.logs import setting
@@ -113,6 +113,8 @@ def _files(ctx: click.Context) -> Iterator[tuple[str, str, Path]]:
         for kind, path in zip(kinds, values, strict=False):
             if isinstance(kind, File) and path:
                 yield str(param.name), kind.role, path
+            elif isinstance(kind, MethodName) and path and (code := kind.file_of(path)):
+                yield f"{param.name} code", "input", code
 
 
 def require_distinct(output: Path) -> None:

@@ -58,6 +58,8 @@ def _setting(ctx: click.Context, name: str, text: str) -> tuple[click.Option, An
     if option.nargs > 1:
         return option, option.type.convert(shlex.split(text), option, ctx)
     text = unquoted(text)
+    if name == "--method" and ":" in text:
+        raise ValueError(f"{text} is code, which a file of settings may not run. Name it on the command line.")
     if option.is_flag:
         return option, click.BOOL.convert(text or "true", option, ctx) == (name in option.opts)
     option.type.convert(text, option, ctx)  # checked now, while the line is known

@@ -169,10 +169,10 @@ ALPHAS = options.Parsed(
 @click.option(
     "--method",
     "methods",
-    type=click.Choice(WITH_LABELS),
+    type=options.MethodName(WITH_LABELS),
     multiple=True,
     default=["interpolate"],
-    help="Repeat for more.",
+    help=f"{', '.join(WITH_LABELS)}, or FILE.py:FUNCTION for a method of your own. Repeat for more.",
 )
 @click.option(
     "--num-speakers",
@@ -184,8 +184,15 @@ ALPHAS = options.Parsed(
     "--alphas", type=ALPHAS, default="0.05,0.1,0.2,0.3,0.4,0.5,0.6,0.7,0.8,0.9,1", help="In-domain weights. 0 is added."
 )
 @click.option("--draws", type=click.IntRange(1, 1000), default=5, help="Random draws of the speakers.")
-@click.option("--auto/--no-auto", default=True, help="Also try adapt-plda's own choice, with the first method.")
+@click.option("--auto/--no-auto", default=True, help="Also let the first method choose its own settings.")
 @click.option("--two-cov-model", type=options.INPUT, metavar="MODEL", help="Use this model for map and variational.")
+@click.option(
+    "--in-domain-model",
+    type=options.INPUT,
+    metavar="MODEL",
+    show_default="that of train-plda --shrink 0 on VECTORS",
+    help="The model of the line 'in-domain PLDA'.",
+)
 @options.out_of_domain
 @options.utt2session
 @options.enroll_map

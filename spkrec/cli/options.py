@@ -1,7 +1,7 @@
 """The kinds of argument and the options that several commands share."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +54,28 @@ class Parsed(click.ParamType):  # type: ignore[type-arg, unused-ignore]
             return self.parse(value) if isinstance(value, str) else value
         except (ValueError, click.BadParameter):
             self.fail(f"{value!r} is not {self.expected}.", param, ctx)
+
+
+class MethodName(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    """One of these adaptation methods, or FILE.py:FUNCTION."""
+
+    name = "method"
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value in self.names:
+            return value
+        if not (file := self.file_of(value)):
+            self.fail(f"{value!r} is not one of {', '.join(self.names)}, nor FILE.py:FUNCTION.", param, ctx)
+        INPUT.convert(file, param, ctx)
+        return value
+
+    @staticmethod
+    def file_of(value: str) -> Path | None:
+        file, _, _ = value.rpartition(":")
+        return Path(file) if file else None
 
 
 def _job(text: str) -> Job:

@@ -1,6 +1,5 @@
 """From vectors that are labelled, partly labelled or not at all, to a trained score."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -59,8 +58,7 @@ def _as_strangers(data: Labelled, is_regular: Array) -> Labelled:
     if num_people < MIN_PEOPLE or len(np.unique(data.session_numbers)) < MIN_RECORDINGS:
         people = "one person" if num_people == 1 else f"{num_people} people"
         raise SpkrecError(f"its {len(is_alone):,} utterances seem to come from {people}, which is too few. {NEEDED}")
-    new_numbers = data.speakers.max() + is_alone.cumsum()
-    return replace(data, speakers=np.where(is_alone, new_numbers, data.speakers))
+    return data.with_strangers(is_alone)
 
 
 def _require_useful(trained: Trained) -> None:

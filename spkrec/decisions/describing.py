@@ -9,9 +9,9 @@ import numpy as np
 from spkrec.arrays import Array, unit_length
 from spkrec.backend.model import Backend
 from spkrec.backend.scoring import Scorer
+from spkrec.backend.space import Space
 from spkrec.backend.validation import Pairs
 from spkrec.decisions.terms import Qualities, Similarities, Terms
-from spkrec.speakers.space import Space
 
 OUTLIER_SHARE = 0.005  # of the training utterances at each end of a range, which do not count for its limits
 # An unusual channel gives a vector of unusual length, so there the trend is followed some way beyond the data.

@@ -12,11 +12,11 @@ import numpy as np
 from scipy.special import chdtri, ndtr
 
 from spkrec.arrays import Array, inverse_cholesky, unit_length
+from spkrec.backend.space import Space
 from spkrec.backend.speakers import UNLABELLED, mean_and_cov
 from spkrec.backend.validation import Fold
 from spkrec.decisions.recordings import Recordings
 from spkrec.speakers.groups import middle_and_spread
-from spkrec.speakers.space import Space
 
 UNFAMILIAR = 2  # standard deviations. About one in twenty of a domain's own recordings lies further out.
 

@@ -11,6 +11,7 @@ from spkrec.backend import adaptation, tuning
 from spkrec.backend.model import Backend
 from spkrec.backend.recentering import recenter
 from spkrec.backend.search import Search
+from spkrec.backend.space import USUAL_WITHIN_PRIOR, Space
 from spkrec.backend.speakers import UNLABELLED, Labelled
 from spkrec.backend.validation import Fold, FoldEvaluator
 from spkrec.decisions.describing import Describer
@@ -24,7 +25,6 @@ from spkrec.decisions.weighting import HeldOut, learn_count_calibration, learn_w
 from spkrec.errors import SpkrecError
 from spkrec.logs import quietly
 from spkrec.resources import parallel_map
-from spkrec.speakers.space import USUAL_WITHIN_PRIOR, Space
 
 WITHIN_PRIORS = (USUAL_WITHIN_PRIOR, 1, 0.1, 0.01)  # held-out speakers may choose a weaker one than the usual
 LEAST_STRANGER_TRIALS = 20  # to measure a mean and a spread
@@ -138,7 +138,7 @@ def _old_model_adapter(data: Labelled, start: Backend, seed: int) -> Callable[[A
 
     def adapt(speakers: Array) -> Backend:
         with quietly():
-            return tuning.adapt_with(centred, replace(data, speakers=speakers), choice.setting)
+            return tuning.Adapter(centred, replace(data, speakers=speakers)).adapted(choice.setting)
 
     return adapt
 

@@ -1,17 +1,19 @@
 """What a sweep's thousands of error rates come to: one curve for each method."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, pstdev
 from typing import NamedTuple
 
-MIN_GAP = 0.05  # of the out-of-domain EER; a share of anything smaller is noise
+MIN_GAP = 0.05  # of the EER before adapting; a share of anything smaller is noise
+IN_DOMAIN_PLDA = "in-domain PLDA"
+PLAIN_COSINE, CENTRED_COSINE = "plain cosine", "cosine about the in-domain mean"
 
 
 class Result(NamedTuple):
     method: str
-    kind: str  # grid, auto or in-domain
+    kind: str  # grid, auto, in-domain or cosine
     num_speakers: int
     draw: int
     alpha: float
@@ -28,13 +30,14 @@ class Point:
     alpha: float
     eer: float
     eer_std: float
-    out_of_domain_eer: float
+    unadapted_eer: float
     in_domain_eer: float
+    cosine_eers: Mapping[str, float]  # by name. A sweep of format 1 or 2 has none.
 
     @property
     def gap_recovered(self) -> float | None:
-        gap = self.out_of_domain_eer - self.in_domain_eer
-        return (self.out_of_domain_eer - self.eer) / gap if gap > MIN_GAP * self.out_of_domain_eer else None
+        gap = self.unadapted_eer - self.in_domain_eer
+        return (self.unadapted_eer - self.eer) / gap if gap > MIN_GAP * self.unadapted_eer else None
 
 
 def grid(results: Sequence[Result]) -> dict[tuple[str, int, float], list[float]]:
@@ -49,9 +52,11 @@ def grid(results: Sequence[Result]) -> dict[tuple[str, int, float], list[float]]
 def curves(results: Sequence[Result]) -> list[Point]:
     draws = grid(results)
     in_domain = {result.method: result.eer for result in results if result.kind == "in-domain"}
+    cosines = {result.method: result.eer for result in sorted(results) if result.kind == "cosine"}
     oracles, automatic = [], []
     for method, size in dict.fromkeys(key[:2] for key in draws):
-        lines = fmean(draws[method, size, 0.0]), in_domain[method]
+        # A sweep of format 1 or 2 has an in-domain model for each method.
+        lines = fmean(draws[method, size, 0.0]), in_domain[method if method in in_domain else IN_DOMAIN_PLDA], cosines
         alpha = min((key[2] for key in draws if key[:2] == (method, size)), key=lambda a: fmean(draws[method, size, a]))
         eers = draws[method, size, alpha]
         oracles.append(Point(method, "oracle", size, alpha, fmean(eers), pstdev(eers), *lines))
@@ -64,11 +69,16 @@ def curves(results: Sequence[Result]) -> list[Point]:
 def advice(points: Sequence[Point]) -> str:
     """How many speakers must be labelled, judged by the automatic choice if it was swept."""
     curve = [point for point in points if (point.method, point.choice) == (points[-1].method, points[-1].choice)]
-    start, best = curve[0].out_of_domain_eer, min(point.eer for point in curve)
+    first = curve[0]
+    # With little data, the model may be far worse than no model. A gain over it would then say nothing about labels.
+    baselines = {"model that is not adapted": first.unadapted_eer, **first.cosine_eers}
+    baseline = min(baselines, key=baselines.__getitem__)
+    start, best = baselines[baseline], min(point.eer for point in curve)
+    opening = f"The best simple baseline is the {baseline}, with an EER of {start:.2%}."
     if best >= start:
-        return f"Labelling up to {curve[-1].num_speakers} speakers does not lower the EER of {start:.2%}."
+        return f"{opening} Labelling up to {curve[-1].num_speakers} speakers does not beat it."
     half, most = (next(p.num_speakers for p in curve if start - p.eer >= s * (start - best)) for s in (0.5, 0.9))
     return (
-        f"With {curve[0].method} ({curve[0].choice} alpha), labels take the recentred model's EER from {start:.2%} to "
-        f"{best:.2%}. Label {half} speakers for half of that gain and {most} for nine tenths."
+        f"{opening} With {first.method} ({first.choice} alpha), labels take that to {best:.2%}. "
+        f"Label {half} speakers for half of the gain and {most} for nine tenths."
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spkrec.arrays import Array, unit_length
+from spkrec.backend.space import Space
 from spkrec.diarization.grouping import speaker_centres
 from spkrec.diarization.resegmentation import speaker_times
 from spkrec.diarization.windows import Activity, Windows
@@ -17,7 +18,6 @@ from spkrec.neural import segmentation
 from spkrec.neural.speech import all_as_speech
 from spkrec.resources import parallel_map
 from spkrec.speakers.clustering import UNKNOWN, Bounds
-from spkrec.speakers.space import Space
 
 ENOUGH_SECONDS = 60  # of a voice. More hardly improves its vector.
 # The segmentation model takes some music for speech. The speech detector then agrees with less than this share of it.

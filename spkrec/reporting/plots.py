@@ -15,11 +15,12 @@ from scipy.special import expit, ndtri
 from spkrec.arrays import Array
 from spkrec.diarization.turns import Turn, timeline
 from spkrec.evaluation.metrics import Detection, OperatingPoint
-from spkrec.evaluation.sweep_summary import Point
+from spkrec.evaluation.sweep_summary import IN_DOMAIN_PLDA, Point
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DASHES = ("-", "--", ":", "-.")
+BASELINE_SHADES, BASELINE_DASHES = ("0.25", "0.6"), ("--", "--", ":", "-.", (0, (8, 2, 1, 2, 1, 2)))
 MARKERS = "osD^vP*X"
 PANEL_INCHES, ROW_INCHES = 0.8, 0.3  # the height of a timeline's title and scale, and of each speaker
 DET_TICKS = (0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 95)
@@ -136,7 +137,7 @@ def speaker_maps(views: Mapping[str, Array], speakers: Sequence[str], title: str
 
 
 def learning_curves(points: Sequence[Point], title: str = "") -> Figure:
-    """The paper's Figure 2: EER against labelled speakers, between the two unadapted systems."""
+    """The paper's Figure 2: EER against labelled speakers, with a level line for each baseline."""
     figure, (axes,) = _panels(1, 6, 4.5)
     curves: dict[tuple[str, str], list[Point]] = {}
     for point in points:
@@ -145,18 +146,12 @@ def learning_curves(points: Sequence[Point], title: str = "") -> Figure:
     for index, ((method, choice), curve) in enumerate(curves.items()):
         sizes, eers = [point.num_speakers for point in curve], [100 * point.eer for point in curve]
         label = f"{method}, " + ("oracle alpha" if choice == "oracle" else "automatic")
-        colour = COLOURS[index] if choice == "oracle" else "black"
-        (handles[label],) = axes.plot(sizes, eers, marker=MARKERS[index], markersize=5, linewidth=1.3, color=colour)
-    for line, shade in (("out_of_domain_eer", "0.3"), ("in_domain_eer", "0.65")):
-        levels: dict[float, list[str]] = {}
-        for (method, choice), curve in curves.items():
-            if choice == "oracle":
-                levels.setdefault(round(100 * getattr(curve[0], line), 2), []).append(method)
-        for dashes, (level, methods) in zip(DASHES[1:], levels.items(), strict=False):
-            label = line.removesuffix("_eer").replace("_", " ") + (
-                f" ({', '.join(methods)})" if len(levels) > 1 else ""
-            )
-            handles[label] = axes.axhline(level, color=shade, linestyle=dashes, linewidth=1.2)
+        style = _style(index % (len(COLOURS) - 1)) if choice == "oracle" else {"color": "black"}
+        marker = MARKERS[index % len(MARKERS)]
+        (handles[label],) = axes.plot(sizes, eers, marker=marker, markersize=5, linewidth=1.3, **style)
+    for index, (label, eer) in enumerate(_baselines(points).items()):
+        shade, dashes = BASELINE_SHADES[index % 2], BASELINE_DASHES[index % len(BASELINE_DASHES)]
+        handles[f"{label} ({eer:.2%})"] = axes.axhline(100 * eer, color=shade, linestyle=dashes, linewidth=1.2)
     sizes = sorted({point.num_speakers for point in points})
     axes.set(xscale="log", xlabel="Labelled in-domain speakers", ylabel="EER (%)", title=title)
     axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
@@ -165,6 +160,16 @@ def learning_curves(points: Sequence[Point], title: str = "") -> Figure:
     figure.set_layout_engine("none")
     _legend(axes, list(handles), list(handles.values()))
     return figure
+
+
+def _baselines(points: Sequence[Point]) -> dict[str, float]:
+    """By name. Methods may start from different models, and then each of those is named by its methods."""
+    starts: dict[float, dict[str, None]] = {}
+    for point in points:
+        starts.setdefault(round(point.unadapted_eer, 4), {})[point.method] = None
+    names = {eer: f", for {', '.join(methods)}" if len(starts) > 1 else "" for eer, methods in starts.items()}
+    baselines = {f"not adapted{name}": eer for eer, name in names.items()}
+    return baselines | {IN_DOMAIN_PLDA: points[0].in_domain_eer, **points[0].cosine_eers}
 
 
 def alpha_surface(eers: Array, sizes: Sequence[int], alphas: Sequence[float], title: str = "") -> Figure:

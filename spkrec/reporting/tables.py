@@ -92,16 +92,17 @@ def choice_text(history: Mapping[str, Any]) -> str:
     """What a model's search chose, beside its starting point. Nothing if there was no search."""
     if not (tried := history.get("tried")):
         return ""
-    names = [name for name in history["chosen"] if name != "held_out_eer"]
+    names = [name for name in tried[0] if name != "held_out_eer"]
     start = "plain" if "method" not in history else "start" if tried[0].get("alpha_within") else "not adapted"
-    table = [["", *(name.replace("_", " ") for name in names), "held-out EER %"]] + [
-        [title, *(f"{setting[name]:g}" for name in names), f"{100 * setting['held_out_eer']:.2f}"]
-        for title, setting in {start: tried[0], "chosen": history["chosen"]}.items()
-    ]
+    chosen = "chosen: near the cosine" if "near_cosine" in history["chosen"] else "chosen"
+    table = [["", *(name.replace("_", " ") for name in names), "held-out EER %"]]
+    for title, setting in {start: tried[0], chosen: history["chosen"]}.items():
+        values = (f"{setting[name]:g}" if name in setting else "-" for name in names)
+        table.append([title, *values, f"{100 * setting['held_out_eer']:.2f}"])
     return f"Chosen from {len(tried)} settings, on {history['held_out_speakers']} held-out speakers:\n{as_text(table)}"
 
 
-def curve_table(points: Sequence[Point]) -> Table:
+def curve_table(points: Sequence[Point], with_cosines: bool = True) -> Table:
     header = [
         "method",
         "choice",
@@ -109,14 +110,16 @@ def curve_table(points: Sequence[Point]) -> Table:
         "alpha",
         "EER %",
         "std %",
-        "out of domain %",
-        "in domain %",
+        "not adapted %",
+        "in-domain PLDA %",
         "gap recovered %",
+        *(f"{name} %" for name in points[0].cosine_eers if with_cosines),
     ]
     return [header] + [
         [p.method, p.choice, str(p.num_speakers), f"{p.alpha:.2f}"]
-        + [f"{100 * eer:.2f}" for eer in (p.eer, p.eer_std, p.out_of_domain_eer, p.in_domain_eer)]
+        + [f"{100 * eer:.2f}" for eer in (p.eer, p.eer_std, p.unadapted_eer, p.in_domain_eer)]
         + ["no gap" if p.gap_recovered is None else f"{100 * p.gap_recovered:.0f}"]
+        + [f"{100 * eer:.2f}" for eer in p.cosine_eers.values() if with_cosines]
         for p in points
     ]
 
@@ -129,7 +132,8 @@ def grid_table(grid: Mapping[tuple[str, int, float], Sequence[float]]) -> Table:
 
 
 def sweep_report(points: Sequence[Point]) -> str:
-    return f"{as_text(curve_table(points))}\nThe oracle picks alpha on the test trials. {advice(points)}"
+    table = as_text(curve_table(points, with_cosines=False))
+    return f"{table}\nThe oracle picks alpha on the test trials. {advice(points)}"
 
 
 def as_tsv(table: Table) -> list[str]:

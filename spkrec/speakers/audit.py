@@ -13,9 +13,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from spkrec.arrays import Array, spans, unit_length
+from spkrec.backend.space import Space
 from spkrec.backend.speakers import UNLABELLED, Labelled
 from spkrec.speakers.groups import Groups, middle_and_spread
-from spkrec.speakers.space import Space
 
 ROUNDS = 2  # the second round is not misled by the wrong labels that the first one found
 BLOCK_ROWS = 1024  # compared with all the speakers at a time

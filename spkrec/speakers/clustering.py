@@ -16,12 +16,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from spkrec.arrays import Array, matrix_power, unit_length
+from spkrec.backend.space import Space, towards_identity
 from spkrec.backend.speakers import Labelled, mean_and_cov
 from spkrec.errors import SpkrecError
 from spkrec.resources import parallel_map
 from spkrec.speakers.groups import LEAST_CONSISTENCY, Groups, middle_and_spread
 from spkrec.speakers.partitions import Fit, Tree, count, merged, moved, renumbered
-from spkrec.speakers.space import Space, towards_identity
 
 MAX_VECTORS = 5000  # Ward's method holds a distance for every pair
 NEIGHBOURS = 25  # of a vector, which usually include most of its speaker's other ones

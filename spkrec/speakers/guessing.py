@@ -9,6 +9,7 @@ from spkrec.arrays import Array, unit_length
 from spkrec.backend.model import Backend
 from spkrec.backend.recentering import recenter
 from spkrec.backend.scoring import Scorer
+from spkrec.backend.space import Space
 from spkrec.backend.speakers import UNLABELLED, Labelled
 from spkrec.backend.validation import MIN_SPEAKERS
 from spkrec.errors import SpkrecError
@@ -16,7 +17,6 @@ from spkrec.logs import QuietableLog, quietly
 from spkrec.speakers.audit import same_people
 from spkrec.speakers.clustering import LEAST_CROWD, VOICE_SECONDS, Unlabelled, cluster, neighbourhoods
 from spkrec.speakers.regulars import are_regulars
-from spkrec.speakers.space import Space
 
 log = QuietableLog(__name__)
 

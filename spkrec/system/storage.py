@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from spkrec.arrays import Array
+from spkrec.backend.space import Space
 from spkrec.decisions.crowding import NUM_MEASURES, Crowding
 from spkrec.decisions.describing import Describer, Limits, RecordingLimits
 from spkrec.decisions.domain import Domain
@@ -15,7 +16,6 @@ from spkrec.decisions.judge import Judge
 from spkrec.decisions.terms import NUM_TERMS, Weights
 from spkrec.decisions.thresholds import Thresholds
 from spkrec.frontend.streams import SOUND_SIZE
-from spkrec.speakers.space import Space
 from spkrec.store.contents import Contents
 from spkrec.store.models import backend_parts, read_backend
 

@@ -6,15 +6,18 @@ from typing import Any
 import numpy as np
 
 from spkrec.backend import adaptation, tuning
-from spkrec.backend.methods import find_method
+from spkrec.backend.methods import AUTO, METHODS, Method, find_method
+from spkrec.backend.model import Backend
 from spkrec.backend.recentering import recenter
 from spkrec.backend.search import Choice
 from spkrec.backend.speakers import UNLABELLED, Labelled
 from spkrec.backend.training import Design
 from spkrec.data.lineage import common_lineage
 from spkrec.errors import SpkrecError, errors_about
+from spkrec.logs import quietly
 from spkrec.resources import require_memory
 from spkrec.store.models import Model
+from spkrec.workflows.backends.methods import AnyMethod, as_method
 from spkrec.workflows.inputs import AnyLabels, AnyVectors, File, as_labels, as_model, as_vectors
 
 
@@ -55,7 +58,7 @@ def adapt(
     utt2spk: AnyLabels | None = None,
     utt2session: AnyLabels | None = None,
     *,
-    method: str | None = None,
+    method: AnyMethod | None = None,
     alpha: float | None = None,
     alpha_within: float | None = None,
     shrink: float | None = None,
@@ -65,17 +68,21 @@ def adapt(
     num_iters: int | None = None,
     seed: int = 0,
 ) -> Model:
-    """Adapt a back end to the domain of `vectors`, with or without labels. The settings are those of adapt-plda."""
-    method = method or ("recenter" if utt2spk is None else "interpolate")
+    """Adapt a back end to the domain of `vectors`, with or without labels. The settings are those of adapt-plda.
+
+    `method` may be a function of your own, which takes an `Adaptation` and alpha, and returns the two covariances.
+    """
     own = {"alpha": alpha, "alpha_within": alpha_within}
     own |= {"within_covar_scale": within_covar_scale, "between_covar_scale": between_covar_scale}
     given: dict[str, Any] = {name: value for name, value in own.items() if value is not None}
-    declared = find_method(method, given)
-    if declared.needs_labels and utt2spk is None:
-        raise SpkrecError(f"`method` {method} needs labels. Add `utt2spk`, or use `method` recenter or cluster.")
     old = as_model(model)
+    if method is None:
+        is_free = not given and shrink is None and old.backend.scoring != "cosine"
+        method = AUTO if is_free else "recenter" if utt2spk is None else "interpolate"
+    declared = find_method(as_method(method), given)
+    _require_usable(declared, utt2spk is not None, alpha, shrink)
     with errors_about(old.path):
-        adaptation.require_suitable(old.backend, method, out_of_domain is not None)
+        adaptation.require_suitable(old.backend, declared, out_of_domain is not None)
     new = as_vectors(vectors, like=old)
     old = old.for_dim(new.dim)
     labels = as_labels(utt2spk, utt2session, new)
@@ -87,17 +94,37 @@ def adapt(
         old_stats = adaptation.out_of_domain_stats(old.backend, old_data)
 
     with errors_about(new.path if utt2spk is None else f"{new.path} with {labels.path}"):
-        centred = recenter(old.backend, data)
-        if declared.guesses_labels:
-            from spkrec.speakers.guessing import clustered_by_model
-
-            data = clustered_by_model(centred, data.vectors, seed)
+        data = _with_guessed_speakers(data, declared, old.backend, seed)
         backend, choice = tuning.adapt(
-            centred, data, method, shrink=shrink, out_of_domain=old_stats, num_iters=num_iters, seed=seed, **given
+            old.backend, data, declared, shrink=shrink, out_of_domain=old_stats, num_iters=num_iters, seed=seed, **given
         )
-    history = {"method": method, "adapted_from": old.lineage.get("backend"), "seed": seed, "vector_scale": old.scale}
+    parent = old.lineage.get("backend")
+    history = {"method": declared.name, "adapted_from": parent, "seed": seed, "vector_scale": old.scale}
     lineage = {stage: mark for stage, mark in common_lineage(old, new).items() if stage != "backend"}
     return Model(backend, history | given | _record(choice), lineage)
+
+
+def _require_usable(method: Method, has_labels: bool, alpha: float | None, shrink: float | None) -> None:
+    if method.needs_labels and not has_labels:
+        raise SpkrecError(f"`method` {method.name} needs labels. Add `utt2spk`, or leave out `method`.")
+    if method.name not in METHODS and not has_labels and alpha is None:
+        raise SpkrecError(f"without labels, nothing can choose the alpha of {method.name}. Give `alpha` or `utt2spk`.")
+    if method.name == AUTO and shrink is not None:
+        raise SpkrecError("`method` auto chooses the shrinkage itself. Leave out `shrink`, or name another method.")
+
+
+def _with_guessed_speakers(data: Labelled, method: Method, model: Backend, seed: int) -> Labelled:
+    """`cluster` trusts that speakers repeat. `auto` finds out whether they do, and keeps the labels that there are."""
+    has_unlabelled = (data.speakers == UNLABELLED).any()
+    if not (method.name == "cluster" or (method.name == AUTO and has_unlabelled)):
+        return data
+    from spkrec.speakers import guessing  # it loads much of scipy
+
+    if method.name == AUTO:
+        return guessing.with_clusters(data, model, seed).data
+    with quietly():
+        centred = recenter(model, data)
+    return guessing.clustered_by_model(centred, data.vectors, seed)
 
 
 def _record(choice: Choice) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from spkrec.arrays import unit_length
+from spkrec.backend.space import Space
 from spkrec.backend.speakers import UNLABELLED, Labelled
 from spkrec.backend.training import require_speakers
 from spkrec.data.labels import Labels
@@ -18,7 +19,6 @@ from spkrec.speakers import clustering
 from spkrec.speakers.audit import audit
 from spkrec.speakers.clustering import LEAST_CROWD, Bounds, Unlabelled
 from spkrec.speakers.copies import find_copies
-from spkrec.speakers.space import Space
 from spkrec.store.files import write_lines
 from spkrec.system.system import System
 from spkrec.workflows.inputs import AnyLabels, AnyVectors, File, as_labels, as_vectors

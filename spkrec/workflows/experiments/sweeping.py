@@ -8,11 +8,10 @@ from statistics import fmean
 import numpy as np
 
 from spkrec.backend import sweep
-from spkrec.backend.methods import find_method
 from spkrec.backend.training import require_speakers
 from spkrec.data.ids import fingerprint
 from spkrec.data.lineage import common_lineage
-from spkrec.errors import errors_about
+from spkrec.errors import SpkrecError, errors_about
 from spkrec.evaluation import sweep_summary
 from spkrec.io.trials import as_key
 from spkrec.logs import progress, quietly
@@ -24,6 +23,7 @@ from spkrec.store.files import together
 from spkrec.store.shards import Job
 from spkrec.store.sweeps import read_sweep, write_sweep
 from spkrec.workflows.backends.matching import match
+from spkrec.workflows.backends.methods import as_method, code_of
 from spkrec.workflows.experiments.leaks import require_unseen
 from spkrec.workflows.inputs import as_labels, as_model, as_trials, as_vectors
 
@@ -44,6 +44,7 @@ def sweep_adaptation(
     draws: int = 5,
     auto: bool = True,
     two_cov_model: Path | None = None,
+    in_domain_model: Path | None = None,
     out_of_domain: tuple[Path, Path] | None = None,
     utt2session: Path | None = None,
     enroll_map: Path | None = None,
@@ -54,10 +55,16 @@ def sweep_adaptation(
     job: Job | None = None,
     force: bool = False,
 ) -> list[sweep_summary.Result]:
+    declared = [as_method(method) for method in dict.fromkeys(methods)]
+    names = [method.name for method in declared]
+    if len(set(names)) < len(names):
+        raise SpkrecError("two of the methods have the same name, and a table must tell them apart. Rename one.")
     first = as_model(model)
     second = as_model(two_cov_model) if two_cov_model else first
     new, enroll_vectors, test_vectors = (as_vectors(path, like=first) for path in (vectors, enroll, test))
     new.require_like(second)
+    reference = as_model(in_domain_model) if in_domain_model else None
+    new.require_like(reference or first)
     found = match(as_key(as_trials(trials)), enroll_vectors, test_vectors, enroll_map, skip_missing)
     sets = [(new, as_labels(utt2spk, utt2session, new))]
     if out_of_domain:
@@ -72,24 +79,26 @@ def sweep_adaptation(
     with errors_about(utt2spk):
         require_speakers(data)
 
-    models = {m: (second if find_method(m).needs_full_rank else first).for_dim(new.dim).backend for m in methods}
+    models = {m: (second if m.needs_full_rank else first).for_dim(new.dim).backend for m in declared}
     key = found.trials
     evaluation = sweep.Evaluation(
         found.enroll.values, found.groups, found.test.values, key.enroll, key.test, key.is_target
     )
     alphas = sorted({0.0, *alphas})
     sizes = sorted({min(size, len(speakers)) for size in num_speakers} | {len(speakers)})
-    cells = sweep.plan(list(models), sizes, len(speakers), draws, auto)
+    cells = sweep.plan(names, sizes, len(speakers), draws, auto)
     cells = cells[job.number - 1 :: job.total] if job else cells  # dealt in turn, since their costs differ
     with errors_about(model), quietly():
-        runner = sweep.Sweep(models, data, evaluation, old[0][0] if old else None, alphas, num_iters, seed)
+        old_data = next((own for own, _ in old), None)
+        in_domain = reference.for_dim(new.dim).backend if reference else None
+        runner = sweep.Sweep(models, data, evaluation, old_data, alphas, in_domain, num_iters, seed)
         results = [result for part in progress(parallel_map(runner.run, cells), len(cells), "cells") for result in part]
-    settings = {"methods": list(methods), "num_speakers": sizes, "alphas": alphas, "draws": draws, "seed": seed}
+    settings = {"methods": names, "num_speakers": sizes, "alphas": alphas, "draws": draws, "seed": seed}
     inputs = vars(evaluation), vars(data), [vars(own) for own, _ in old], second.lineage, auto, num_iters
+    code = [code_of(method) for method in methods]  # shards of two versions of a method must not be mixed
     lineage = common_lineage(first, new, enroll_vectors, test_vectors)
-    write_sweep(
-        output, results, Stamp("sweep", settings, lineage, fingerprint(inputs) if job else ""), job, force=force
-    )
+    run = fingerprint(inputs, code, (reference or first).lineage) if job else ""
+    write_sweep(output, results, Stamp("sweep", settings, lineage, run), job, force=force)
     log.info("evaluated %d models", len(results))
     return results
 

@@ -10,13 +10,17 @@ data moves it only as far as its amount allows. (A prime means transpose.) For a
 4. Scale to length 1 again, which makes the score tolerant of poor vectors, as heavy-tailed PLDA is.
 5. Divide by the fourth root of z' T z, where T is the domain's covariance. That is the variance of z's scores against
    strangers, so this is half of a score normalisation, and needs no cohort.
+
+`plda_near_cosine` puts the same knowledge into a plain PLDA, for those who need a model that Kaldi can use.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from spkrec.arrays import Array, matrix_power, symmetric, unit_length
+from spkrec.backend.model import Backend, Chain
 from spkrec.backend.speakers import Labelled, SpeakerStats, mean_and_cov, speaker_stats
 
 # How much the prior I weighs, for each dimension: in utterances for W, and in speakers for the other two.
@@ -44,6 +48,39 @@ def towards_identity(cov: Array, count: float, prior: float) -> Array:
     return share * with_unit_variance(cov) + (1 - share) * np.eye(dim)
 
 
+class _Seen(NamedTuple):
+    """What labelled unit vectors show, before any prior."""
+
+    stats: SpeakerStats
+    mean: Array  # of the speakers' means
+    across_cov: Array
+    within_scatter: Array
+
+    @classmethod
+    def of(cls, data: Labelled) -> "_Seen":
+        stats = speaker_stats(data, np.asarray)
+        mean, across = mean_and_cov(stats.speaker_sums / stats.counts[:, None])
+        return cls(stats, mean, across, stats.within_scatter() if stats.within_dof else np.zeros_like(across))
+
+    def trusted_mean(self) -> Array:
+        """Step 1. Part of a few speakers' mean only says who they are (James and Stein)."""
+        sampling_error = np.trace(self.across_cov) / max(self.stats.num_speakers - 1, 1)
+        share = 1 - sampling_error / max(self.mean @ self.mean, TINY)
+        return max(LEAST_MEAN_SHARE, share) * self.mean
+
+    def whitening(self, within_prior: float) -> Array:
+        """Step 2."""
+        direction = unit_length(self.mean)
+        noise_cov = towards_identity(self.within_scatter, self.stats.within_dof, within_prior)
+        noise_cov += MEAN_DAMPING * np.outer(direction, direction)
+        return matrix_power(noise_cov, -0.5)
+
+    def speakers_cov(self, whitening: Array) -> Array:
+        """The speakers' covariance after step 2, with a mean variance of 1."""
+        across_cov = towards_identity(self.across_cov, self.stats.num_speakers, ACROSS_PRIOR)
+        return symmetric(with_unit_variance(whitening @ across_cov @ whitening))
+
+
 @dataclass(frozen=True)
 class Space:
     mean: Array  # (D,) of the unit vectors
@@ -55,20 +92,18 @@ class Space:
     @classmethod
     def fit(cls, data: Labelled, within_prior: float = USUAL_WITHIN_PRIOR) -> "Space":
         """`data` holds unit vectors. Where no speaker has two of them, only steps 1, 4 and 5 have any effect."""
-        stats = speaker_stats(data, np.asarray)
-        mean, across = mean_and_cov(stats.speaker_sums / stats.counts[:, None])
-        within = stats.within_scatter() if stats.within_dof else np.zeros_like(across)
-
-        projection = _whitening(within, stats.within_dof, within_prior, mean)
+        seen = _Seen.of(data)
+        stats, dim = seen.stats, len(seen.mean)
+        projection = seen.whitening(within_prior)
         if stats.within_dof:
-            projection = _weighted(projection, towards_identity(across, stats.num_speakers, ACROSS_PRIOR))
+            projection = projection @ _weighting(seen.speakers_cov(projection))
         total = projection.T @ _total_cov(stats) @ projection
         return cls(
-            mean=_trusted_share(mean, across, stats.num_speakers) * mean,
+            mean=seen.trusted_mean(),
             projection=projection,
             total_cov=symmetric(towards_identity(total, stats.num_speakers, TOTAL_PRIOR)),
-            within_cov=towards_identity(within, len(mean), SEEN_PRIOR),
-            across_cov=towards_identity(across, len(mean), SEEN_PRIOR),
+            within_cov=towards_identity(seen.within_scatter, dim, SEEN_PRIOR),
+            across_cov=towards_identity(seen.across_cov, dim, SEEN_PRIOR),
         )
 
     @classmethod
@@ -88,25 +123,23 @@ class Space:
         return directions / variances[:, None] ** 0.25, np.log(variances)
 
 
-def _trusted_share(mean: Array, across_cov: Array, num_speakers: int) -> float:
-    """Part of a few speakers' mean only says who they are (James and Stein)."""
-    sampling_error = np.trace(across_cov) / max(num_speakers - 1, 1)
-    return max(LEAST_MEAN_SHARE, 1 - sampling_error / max(mean @ mean, TINY))
+def plda_near_cosine(data: Labelled) -> Backend:
+    """Steps 1, 2 and 4 are its chain. PLDA's own score then does the work of steps 3 and 5.
+
+    After the chain the mean variance is 1. The speakers get half of it, as the weights of step 3 assume.
+    """
+    seen = _Seen.of(replace(data, vectors=unit_length(data.vectors)))
+    dim = len(seen.mean)
+    whitening = seen.whitening(USUAL_WITHIN_PRIOR)
+    chain = Chain(dim**0.5 * seen.trusted_mean(), whitening, length_norm_first=True)
+    return Backend(chain, np.zeros(dim), seen.speakers_cov(whitening) / 2, np.eye(dim) / 2, rank=dim)
 
 
-def _whitening(within_scatter: Array, within_dof: int, within_prior: float, mean: Array) -> Array:
-    """Step 2."""
-    direction = unit_length(mean)
-    noise_cov = towards_identity(within_scatter, within_dof, within_prior)
-    noise_cov += MEAN_DAMPING * np.outer(direction, direction)
-    return matrix_power(noise_cov, -0.5)
-
-
-def _weighted(whitening: Array, across_cov: Array) -> Array:
-    """Steps 2 and 3 as one matrix."""
-    psi, axes = np.linalg.eigh(with_unit_variance(whitening @ across_cov @ whitening))
+def _weighting(speakers_cov: Array) -> Array:
+    """Step 3."""
+    psi, axes = np.linalg.eigh(speakers_cov)
     weights = np.sqrt(psi / (1 + 2 * psi))
-    return whitening @ (axes * weights) @ axes.T
+    return (axes * weights) @ axes.T
 
 
 def _total_cov(stats: SpeakerStats) -> Array:
