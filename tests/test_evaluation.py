@@ -9,10 +9,12 @@ from llreval import cllr, pav_rocch
 from scipy.special import expit, logit
 from support import metrics, ok, refused, score_column
 
+import spkrec
 from spkrec.evaluation import bootstrap, calibration
 from spkrec.evaluation.metrics import Detection, OperatingPoint
 from spkrec.evaluation.summary import Evaluator
 from spkrec.evaluation.trial_design import balanced_trials
+from spkrec.reporting import plots
 
 
 def draw(seed):
@@ -120,7 +122,7 @@ def test_users_text_stays_text(vector_files):
     page = Path("r.html").read_text()
     assert "<script>" not in page and "<b>" not in page and "&lt;b&gt;$x^$ &amp; co" in page
     images = re.findall(r'(?:src|href)="([^"]*)"', page)
-    assert len(images) == 3 and all(image.startswith("data:") for image in images)
+    assert len(images) == 5 and all(image.startswith("data:") for image in images)
     assert b"&lt;b&gt;$x^$" in base64.b64decode(images[0].partition(",")[2])
     assert Path("r.tsv").read_text().splitlines()[1].startswith("'=")
     assert Path("r.png").read_bytes().startswith(b"\x89PNG")
@@ -161,3 +163,44 @@ def test_each_interval_surrounds_its_own_metric(vector_files):
     for name, value in {"eer": found["eer"], "cllr": found["cllr"], "min_dcf_0.3": found["min_dcf"]["0.3"]}.items():
         low, high = found["intervals"][name]
         assert value / 4 < low < value < high < 4 * value
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("prior", [0.02, 0.5, 0.9])
+def test_the_validation_figures_match_llreval(seed, prior):
+    scores, is_target = draw(seed)
+    detection, targets, nontargets = Detection(scores, is_target), scores[is_target], scores[~is_target]
+    assert detection.cross_entropy(prior) == pytest.approx(cllr.cross_entropy(targets, nontargets, prior))
+    ratios, target_counts, nontarget_counts = pav_rocch.PAV(scores, is_target.astype(int)).llrs()
+    best = (np.repeat(ratios, counts.astype(int)).clip(-99, 99) for counts in (target_counts, nontarget_counts))
+    assert detection.min_cross_entropy(prior) == pytest.approx(cllr.cross_entropy(*best, prior), abs=1e-6)
+    misleading = {"targets": np.mean(targets < 0), "nontargets": np.mean(nontargets > 0)}
+    assert detection.misleading_evidence == pytest.approx(misleading)
+
+
+def test_the_tippett_plot_draws_each_class_s_share():
+    scores, is_target = draw(3)
+    others, own, _ = plots.tippett({"a": Detection(scores, is_target)}).axes[0].lines
+    for x, y in others.get_xydata():
+        assert y == pytest.approx(np.mean(scores[~is_target] >= x * np.log(10) - 1e-9))
+    for x, y in own.get_xydata():
+        assert y == pytest.approx(np.mean(scores[is_target] <= x * np.log(10) + 1e-9))
+
+
+def test_the_report_validates_likelihood_ratios(vector_files):
+    (summary,) = json.loads(ok("evaluate --json --report report.html trials scores").stdout)
+    page = Path("report.html").read_text()
+    low, high = summary["intervals"]["cllr"]
+    assert low < summary["cllr"] < high and f"{low:.3f} to {high:.3f}" in page
+    assert f"<td>{100 * summary['misleading_evidence']['targets']:.2f}</td>" in page
+    assert 'alt="Tippett plot"' in page and 'alt="Empirical cross-entropy"' in page
+
+
+@pytest.mark.parametrize("nontargets, shown", [(290, 0), (430, 1), (3000, 2)])
+def test_a_cost_is_printed_only_if_the_trials_can_show_it(nontargets, shown):
+    is_target = np.arange(nontargets + 100) < 100
+    result = spkrec.evaluate(is_target, np.random.default_rng(0).normal(2.0 * is_target), false_alarm_rates=[0.001])
+    costs = str(result).splitlines()[2].split()[4:6]
+    assert [cost != "-" for cost in costs] == [shown > 0, shown > 1]
+    threshold = next(line for line in str(result).splitlines() if "false alarms 0.001" in line)
+    assert threshold.endswith("-") == ("A dash" in str(result)) == (shown < 2)

@@ -263,7 +263,7 @@ def test_figure_2_has_the_baselines_that_single_commands_give(vector_files):
     row = next(csv.DictReader(Path("figures/figure2.tsv").read_text().splitlines(), delimiter="\t"))
     for column, system in zip(["in-domain PLDA %", "plain cosine %"], metrics("trials own plain"), strict=True):
         assert float(row[column]) == pytest.approx(100 * system["eer"], abs=0.01)
-    best = min(float(row[name]) for name in ("not adapted %", "plain cosine %", "cosine about the in-domain mean %"))
+    best = min(float(row[name]) for name in ("only recentred %", "plain cosine %", "cosine about the in-domain mean %"))
     assert f"with an EER of {best:.2f}%" in said
 
 

@@ -156,6 +156,7 @@ def adapt_plda_command(adapted: Path, force: bool, **settings: Any) -> None:
 @options.skip_missing
 @options.allow_overlap
 @options.nist
+@options.nist_year
 @options.job
 @options.columns
 @options.force
@@ -166,7 +167,9 @@ def adapt_plda_command(adapted: Path, force: bool, **settings: Any) -> None:
 @click.argument("test", type=options.VECTORS)
 @click.argument("trials", type=options.INPUT)
 @click.argument("output", metavar="SCORES", type=options.OUTPUT)
-def score_command(output: Path, nist: bool, force: bool, job: Job | None, **settings: Any) -> None:
+def score_command(
+    output: Path, nist: bool, nist_year: int | None, force: bool, job: Job | None, **settings: Any
+) -> None:
     """Score trials with a system, a back end or the plain cosine.
 
     SCORES is HDF5 if it ends in .h5. Otherwise it has lines of 'enroll test score', in the order of TRIALS, and - is
@@ -175,7 +178,7 @@ def score_command(output: Path, nist: bool, force: bool, job: Job | None, **sett
     from spkrec.workflows.backends.scoring import save_scores, score
 
     scored = score(job=job, **settings)
-    save_scores(output, scored, nist, force, job)
+    save_scores(output, scored, nist, force, job, nist_year)
     click.echo(f"scored {len(scored)} trials", err=True)
 
 

@@ -52,8 +52,12 @@ from spkrec.errors import SpkrecError
     metavar="NAME",
     help="Take the conditions from this column of --conditions, or else of TRIALS.",
 )
+@click.option("--primary-cost", is_flag=True, help="Also give NIST's primary cost of SRE16 to SRE19.")
 @click.option(
-    "--primary-cost", is_flag=True, help="Also give NIST's primary cost. The default priors become 0.01 and 0.005."
+    "--nist-year",
+    type=options.YEAR,
+    metavar="YEAR",
+    help="Also give NIST's primary cost of this year. Its priors are 0.01 and 0.005, and from 2021, 0.01 and 0.05.",
 )
 @click.option(
     "--partition",
@@ -68,7 +72,11 @@ from spkrec.errors import SpkrecError
 @options.as_json
 @click.option("--tsv", type=options.File("output", (".tsv",)), help="Write the main table.")
 @click.option("--det", type=options.PICTURE, multiple=True, help="Draw the DET curves: .png, .pdf or .svg.")
-@click.option("--report", type=options.File("output", (".html", ".htm")), help="Write one self-contained HTML page.")
+@click.option(
+    "--report",
+    type=options.File("output", (".html", ".htm")),
+    help="Write one self-contained HTML page, which also validates likelihood ratios.",
+)
 @options.title
 @options.seed
 @options.columns

@@ -30,6 +30,7 @@ def info_command(path: Path, ids: bool, choice: bool, fingerprint: bool) -> None
 @click.option("--subset", type=options.INPUT, metavar="LIST", help="Keep only the ids in this list's first column.")
 @click.option("--skip-nan", is_flag=True, help="Leave out vectors that hold NaN or infinity.")
 @options.nist
+@options.nist_year
 @options.columns
 @options.force
 @options.config

@@ -95,6 +95,7 @@ def _use_columns(ctx: click.Context, _: click.Parameter, columns: tuple[str, ...
 INPUT, VECTORS, AUDIO, EXTRACTOR, OUTPUT = map(File, ("input", "vectors", "audio", "extractor", "output"))
 SYSTEM = File("input", words=("default",))
 PICTURE = File("output", (".png", ".pdf", ".svg"))
+YEAR = click.IntRange(2016, 2100)
 COUNT, SHARE = click.IntRange(1), Number(0, 1)
 PROBABILITY, POSITIVE = Number(0, 1, min_open=True, max_open=True), Number(0, min_open=True)
 AUTO = Parsed(
@@ -188,6 +189,12 @@ family = click.option(
     help="Whose front end the network needs, if its file does not say.",
 )
 nist = click.option("--nist", is_flag=True, help="Write scores in NIST's layout: modelid, segmentid, side and LLR.")
+nist_year = click.option(
+    "--nist-year",
+    type=YEAR,
+    metavar="YEAR",
+    help="Write NIST's layout of this year. From 2021 it has no side.",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 system = click.option("--system", type=SYSTEM, help="Compare the vectors as this system does.")
 false_alarm_rate = click.option(

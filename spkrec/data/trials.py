@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 BLOCK_TRIALS = 1 << 20
 TARGET, NONTARGET, OTHER_CLASS = 1, 0, -1
+NO_ID = "(no id)"  # the one enrolment of a list that has no ids
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,17 @@ class Trials:
     def named_like(self, known: Container[str]) -> "Trials":
         """Name the sides of NIST's segments as the vectors or scores with these ids do."""
         return replace(self, test_ids=ids_of_sides(self.sides, known)) if self.sides else self
+
+    def with_ids_of(self, key: "Trials") -> "Trials":
+        """Scores without ids stand in the order of the key's lines. Others stay as they are."""
+        if self.enroll_ids != [NO_ID]:
+            return self
+        if len(self) != len(key):
+            raise SpkrecError(
+                f"{self.path} has no ids, so it needs one line for each of the {len(key):,} trials in {key.path}. "
+                f"It has {len(self):,}. Give the key that it was made for."
+            )
+        return replace(key, columns=self.columns, maker=self.maker, path=self.path)
 
     def count_self_trials(self) -> int:
         """How many trials compare an utterance with itself."""

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from spkrec.arrays import Array, spans
 from spkrec.errors import SpkrecError
 
+# No error among N trials only shows that the rate is below 3 / N, with 95% confidence. This is the rule of three.
+LEAST_EXPECTED_ERRORS = 3
 BLOCK_SCORES = 1 << 21
 SIDES: dict[Literal["left", "right"], slice] = {"left": slice(1, None), "right": slice(None, -1)}
 
@@ -76,21 +78,45 @@ class Detection:
     def act_dcf(self, point: OperatingPoint) -> float:
         return float(point.cost(*self.rates_at(point.bayes_threshold)))
 
+    def can_measure(self, point: OperatingPoint) -> bool:
+        """Whether there are enough trials to show that any threshold costs less than a fixed answer."""
+        miss_rate, false_alarm_rate = LEAST_EXPECTED_ERRORS / np.array([len(self.targets), len(self.nontargets)])
+        return bool(max(point.cost(miss_rate, np.zeros(())), point.cost(np.zeros(()), false_alarm_rate)) <= 1)
+
+    def can_measure_false_alarms(self, rate: float) -> bool:
+        return rate * len(self.nontargets) >= LEAST_EXPECTED_ERRORS
+
     @property
     def cllr(self) -> float:
-        nats = sum(
-            np.logaddexp(0, sign * scores[block]).sum(dtype=np.float64) / len(scores)
-            for sign, scores in ((-1, self.targets), (1, self.nontargets))
-            for block in spans(len(scores), BLOCK_SCORES)
-        )
-        return float(nats / (2 * np.log(2)))
+        return self.cross_entropy(0.5)
 
     @property
     def min_cllr(self) -> float:
-        """Cllr after the best monotone calibration, whose likelihood ratios are the slopes of the hull."""
-        shares = np.array([np.diff(self.miss[self._hull]), -np.diff(self.false_alarm[self._hull])])
+        return self.min_cross_entropy(0.5)
+
+    def cross_entropy(self, prior: float) -> float:
+        """The empirical cross-entropy in bits, if the scores are taken as log-likelihood ratios."""
+        log_odds = float(np.log(prior / (1 - prior)))
+        nats = sum(
+            weight * np.logaddexp(0, sign * (scores[block] + log_odds)).sum(dtype=np.float64) / len(scores)
+            for weight, sign, scores in ((prior, -1, self.targets), (1 - prior, 1, self.nontargets))
+            for block in spans(len(scores), BLOCK_SCORES)
+        )
+        return float(nats / np.log(2))
+
+    def min_cross_entropy(self, prior: float) -> float:
+        """The same after the best monotone calibration, whose likelihood ratios are the slopes of the hull."""
+        target_shares, nontarget_shares = np.diff(self.miss[self._hull]), -np.diff(self.false_alarm[self._hull])
+        shares = np.array([prior * target_shares, (1 - prior) * nontarget_shares])
         posteriors = np.where(shares > 0, shares / shares.sum(axis=0), 1)
-        return float(-(shares * np.log2(posteriors)).sum() / 2) + 0.0
+        return float(-(shares * np.log2(posteriors)).sum()) + 0.0
+
+    @property
+    def misleading_evidence(self) -> dict[str, float]:
+        """The shares of each class whose likelihood ratio supports the other class. A ratio of 1 supports neither."""
+        targets = np.searchsorted(self.targets, 0, "left") / len(self.targets)
+        nontargets = 1 - np.searchsorted(self.nontargets, 0, "right") / len(self.nontargets)
+        return {"targets": float(targets), "nontargets": float(nontargets)}
 
     def rates_at(self, threshold: float) -> tuple[Array, Array]:
         """The miss and false-alarm rates."""

@@ -1,13 +1,28 @@
 """NIST's primary cost: the detection cost, averaged over operating points and over partitions of the trials."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.evaluation.metrics import OperatingPoint
 
-PRIORS = (0.01, 0.005)  # of the evaluations from 2016 to 2019
+FIRST_YEAR, SRE21 = 2016, 2021  # SRE16 brought the primary cost. SRE21 changed a prior, and dropped a call's side.
+LAST_YEAR = 2100  # a later one is a slip of the finger
+
+
+class Evaluations(NamedTuple):
+    """NIST's evaluations that share one primary cost."""
+
+    name: str
+    priors: tuple[float, float]
+
+    @classmethod
+    def of(cls, year: int | None) -> "Evaluations":
+        if year is None or year < SRE21:
+            return cls("SRE16 to SRE19", (0.01, 0.005))
+        return cls("SRE21", (0.01, 0.05))
 
 
 def primary_cost(

@@ -54,20 +54,24 @@ class Evaluator:
             "act_dcf": {point.name: detection.act_dcf(point) for point in self.points},
             "cllr": detection.cllr,
             "min_cllr": detection.min_cllr,
+            "misleading_evidence": detection.misleading_evidence,
+            "unsupported_priors": [point.name for point in self.points if not detection.can_measure(point)],
             "thresholds": self._thresholds(detection),
         }
 
     def _thresholds(self, detection: Detection) -> list[Summary]:
-        thresholds = {"equal errors": detection.eer_threshold}
+        rules = [("equal errors", detection.eer_threshold, True)]
         for point in self.points:
-            thresholds[f"minDCF {point.name}"] = detection.min_dcf_threshold(point)
-            thresholds[f"Bayes {point.name}"] = point.bayes_threshold
+            is_supported = detection.can_measure(point)
+            rules.append((f"minDCF {point.name}", detection.min_dcf_threshold(point), is_supported))
+            rules.append((f"Bayes {point.name}", point.bayes_threshold, is_supported))
         for rate in self.false_alarm_rates:
-            thresholds[f"false alarms {rate:g}"] = detection.false_alarm_threshold(rate)
+            is_supported = detection.can_measure_false_alarms(rate)
+            rules.append((f"false alarms {rate:g}", detection.false_alarm_threshold(rate), is_supported))
         return [
-            {"rule": rule, "threshold": threshold}
+            {"rule": rule, "threshold": threshold, "supported": is_supported}
             | dict(zip(("miss", "false_alarm"), map(float, detection.rates_at(threshold)), strict=True))
-            for rule, threshold in thresholds.items()
+            for rule, threshold, is_supported in rules
         ]
 
 

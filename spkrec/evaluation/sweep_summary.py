@@ -30,14 +30,14 @@ class Point:
     alpha: float
     eer: float
     eer_std: float
-    unadapted_eer: float
+    recentred_eer: float
     in_domain_eer: float
     cosine_eers: Mapping[str, float]  # by name. A sweep of format 1 or 2 has none.
 
     @property
     def gap_recovered(self) -> float | None:
-        gap = self.unadapted_eer - self.in_domain_eer
-        return (self.unadapted_eer - self.eer) / gap if gap > MIN_GAP * self.unadapted_eer else None
+        gap = self.recentred_eer - self.in_domain_eer
+        return (self.recentred_eer - self.eer) / gap if gap > MIN_GAP * self.recentred_eer else None
 
 
 def grid(results: Sequence[Result]) -> dict[tuple[str, int, float], list[float]]:
@@ -71,7 +71,7 @@ def advice(points: Sequence[Point]) -> str:
     curve = [point for point in points if (point.method, point.choice) == (points[-1].method, points[-1].choice)]
     first = curve[0]
     # With little data, the model may be far worse than no model. A gain over it would then say nothing about labels.
-    baselines = {"model that is not adapted": first.unadapted_eer, **first.cosine_eers}
+    baselines = {"model that is only recentred": first.recentred_eer, **first.cosine_eers}
     baseline = min(baselines, key=baselines.__getitem__)
     start, best = baselines[baseline], min(point.eer for point in curve)
     opening = f"The best simple baseline is the {baseline}, with an EER of {start:.2%}."

@@ -16,14 +16,14 @@ NUMBER = re.compile("[-+\N{MINUS SIGN}]?((\\d+[.,]?\\d*|[.,]\\d+)(e[-+]?\\d+)?|n
 
 # What a header may call each role, in lower case, without punctuation and without a final "id", "ids" or "name".
 HEADER_WORDS = {
-    "enroll": "enroll enrol enrollment enrolment model speaker spk reference enrollutt enrollfile",
-    "test": "test segment probe utterance utt testutt testfile testsegment",
+    "enroll": "enroll enrol enrollment enrolment model speaker spk reference enrollutt enrollfile targetspeakermodel",
+    "test": "test segment probe utterance utt testutt testfile testsegment ivector testivector",
     "label": "label key targettype target type class truth answer istarget",
     "score": "score scores llr similarity",
     "side": "side",
     "scored": "isscored",
-    "utterance": "utterance utterances utt utts segment cut id key",
-    "speaker": "speaker spk model label person client subject",
+    "utterance": "utterance utterances utt utts segment cut id key ivector modelivectorids5",
+    "speaker": "speaker spk model label person client subject targetspeakermodel",
     "session": "session chapter",
     "recording": "recording reco rec utterance utt id key",
     "path": "audiofilepath path filepath wav wavpath audio audiopath file command",
@@ -65,6 +65,7 @@ class ListKind:
     other_roles: str = ""  # that only a header can name
     ends_in_text: bool = False  # the last column is the rest of the line, spaces included
     advice: str = ""  # for a file that cannot be read
+    plural_role: str = ""  # one of its cells may hold several ids
 
     @property
     def roles(self) -> list[str]:
@@ -93,18 +94,19 @@ TRIALS = ListKind(
     ),
 )
 SCORES = ListKind(
-    ("enroll test score", "score label"),
+    ("enroll test score", "score label", "score"),
     (
         "enroll test score",  # Kaldi
         "score enroll test",  # VoxSRC
         "enroll test side score",  # NIST
         *LABELLED_SCORES,
         *WITHOUT_IDS,
+        "score",  # a challenge's submission, in the order of its key
     ),
 )
 MANIFEST_ROLES = "path speaker session start end stop duration channel"
 UTT2SPK = ListKind(("utterance speaker", "path speaker"), ("utterance speaker",), f"side {MANIFEST_ROLES}")
-SPK2UTT = ListKind(("speaker utterance",), ("speaker utterance ...", "speaker utterance side"))
+SPK2UTT = ListKind(("speaker utterance",), ("speaker utterance ...", "speaker utterance side"), plural_role="utterance")
 WAV_SCP = ListKind(("recording path", "path"), ("recording path",), MANIFEST_ROLES, ends_in_text=True)
 SEGMENTS = ListKind(
     ("utterance recording start end", "utterance recording start stop"),

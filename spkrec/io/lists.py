@@ -65,7 +65,11 @@ def read_spk2utt(path: Path, known: Container[str] = ()) -> dict[str, list[str]]
         is_table = "side" in places or (header and len(header.cells) > 2) or places["speaker"]
         names = cells[places["utterance"] :][: 1 if is_table else None]
         side = cells[places["side"]].lower() if "side" in places else ""
-        found += [(line, cells[places["speaker"]], name, side) for name in " ".join(names).split()]
+        speaker = cells[places["speaker"]]
+        before, _, last_word = speaker.replace("\t", " ").rpartition(" ")
+        if before and last_word in known:  # as in ASVspoof, a space follows the speaker, and commas part the rest
+            speaker, names = before.rstrip(), [last_word, *names]
+        found += [(line, speaker, name, side) for name in " ".join(names).replace(",", " ").split()]
     ids = ids_of_sides([entry[2:] for entry in found], known)
     groups: dict[str, dict[str, None]] = defaultdict(dict)
     for (line, speaker, _, _), name in zip(found, ids, strict=True):

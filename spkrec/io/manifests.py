@@ -16,6 +16,7 @@ from spkrec.errors import SpkrecError
 from spkrec.io.layouts import WAV_SCP, ListKind
 from spkrec.io.tables import Table, named_columns, numbers
 from spkrec.io.text import text_blocks
+from spkrec.io.unread_formats import is_packed_manifest, refuse_lhotse
 
 JSON_SUFFIXES = (".json", ".jsonl")
 NEMO_UNKNOWN_SPEAKER = "infer"
@@ -38,6 +39,7 @@ class Entries:
 
 
 def read_entries(path: Path, kind: ListKind) -> Entries:
+    refuse_lhotse(path)
     if path.suffix.lower() in JSON_SUFFIXES:
         return _read_json_lines(path, kind)
     table = Table(path, kind)
@@ -61,6 +63,8 @@ def _read_json_lines(path: Path, kind: ListKind) -> Entries:
         except (ValueError, AttributeError, RecursionError):
             raise SpkrecError(f"{path}, line {number}: this is not a JSON object. Write one on each line.") from None
         values = list(record.values())
+        if "path" not in named_columns(list(record), ["path"]):
+            refuse_lhotse(path, record)
         records[number] = {role: values[place] for role, place in named_columns(list(record), kind.roles).items()}
         if records[number].get("speaker") == NEMO_UNKNOWN_SPEAKER:
             records[number]["speaker"] = ""
@@ -112,7 +116,7 @@ def is_manifest(path: Path) -> bool:
     if path.suffix.lower() in (".csv", ".tsv"):
         with suppress(SpkrecError):
             return Table(path, WAV_SCP).reading.header is not None
-    return path.suffix.lower() in JSON_SUFFIXES
+    return path.suffix.lower() in JSON_SUFFIXES or is_packed_manifest(path)
 
 
 def read_utterances(entries: Entries, ids: list[str], sources: list[str], channel: int | None) -> list[Utterance]:

@@ -8,7 +8,7 @@ import csv
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -50,6 +50,7 @@ class Reading:
     is_open: bool = False  # rows may have further columns
     header: Row | None = None
     is_given: bool = False  # by the user
+    plural_role: str = ""
 
     def has_width(self, width: int) -> bool:
         """Under a header, a short row has empty cells at its end. Between spaces, an empty cell cannot be seen."""
@@ -61,6 +62,7 @@ class Reading:
         checks = (
             (CELL_CHECKS.get(role, lambda cell: bool(cell or self.header)), place)
             for role, place in self.places.items()
+            if role != self.plural_role
         )
         return self.has_width(len(cells)) and all(check("".join(cells[place : place + 1])) for check, place in checks)
 
@@ -242,12 +244,11 @@ class Table:
         samples = {s: list(split_lines(self._sample, 1, s, self.kind.ends_in_text)) for s in SEPARATORS}
         if not all(samples.values()):
             raise SpkrecError(f"{self.path} is empty. Check the step that was to write it.")
-        rated = [
-            (reading.merit(rows), reading)
-            for separator, rows in samples.items()
-            if separator == " " or separator in self._sample
-            for reading in self._readings(separator, rows)
-        ]
+        rated = []
+        for separator, rows in samples.items():
+            for found in self._readings(separator, rows) if separator == " " or separator in self._sample else ():
+                reading = replace(found, plural_role=self.kind.plural_role)
+                rated.append((reading.merit(rows), reading))
         merit, best = max(rated, key=lambda pair: pair[0], default=((False, 0.0, 0), None))
         if not best or merit[1] < 0.5:
             (line, cells), roles = samples[" "][0], self.kind.layouts[0].split()

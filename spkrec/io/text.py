@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from spkrec.errors import SpkrecError
+from spkrec.io.unread_formats import refuse_parquet
 
 BLOCK_CHARS = 1 << 18
 MAX_LINE_CHARS = 1 << 24
@@ -16,6 +17,7 @@ def text_blocks(path: Path) -> Iterator[str]:
         raise SpkrecError(f"{path} is a folder, where a text file is expected. Check the order of the arguments.")
     if not path.exists():
         raise SpkrecError(f"{path} does not exist. Check the path.")
+    refuse_parquet(path)
     try:
         with path.open(encoding="utf-8-sig") as file:
             while text := file.read(BLOCK_CHARS):

@@ -6,15 +6,18 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from spkrec.arrays import Array, spans
-from spkrec.data.trials import OTHER_CLASS, TrialBuilder, Trials
-from spkrec.errors import SpkrecError, errors_about
+from spkrec.data.trials import NO_ID, OTHER_CLASS, TrialBuilder, Trials
+from spkrec.errors import SpkrecError, errors_about, require_between
 from spkrec.evaluation.metrics import require_both_classes
-from spkrec.io import layouts
+from spkrec.evaluation.primary_cost import FIRST_YEAR, LAST_YEAR, SRE21
+from spkrec.io import bosaris, layouts
 from spkrec.io.layouts import LABELS, ListKind, is_number
+from spkrec.io.named_arrays import is_matlab
 from spkrec.io.tables import Chunk, Table, numbers
 from spkrec.store import files
 from spkrec.store.archive import is_archive
@@ -23,12 +26,31 @@ from spkrec.store.shards import Job
 
 log = logging.getLogger(__name__)
 
-NIST_HEADER = "modelid\tsegmentid\tside\tLLR\n"
-NO_ID = "(no id)"
+
+class ScoreLayout(NamedTuple):
+    header: str
+    separator: str
+    has_side: bool = False
+
+
+KALDI = ScoreLayout("", " ")
+NIST = ScoreLayout("modelid\tsegmentid\tside\tLLR\n", "\t", has_side=True)
+NIST_FROM_SRE21 = ScoreLayout("modelid\tsegmentid\tLLR\n", "\t")
+
+
+def score_layout(nist: bool, nist_year: int | None) -> ScoreLayout:
+    require_between(FIRST_YEAR, LAST_YEAR, nist_year=nist_year)
+    if nist_year is None:
+        return NIST if nist else KALDI
+    return NIST if nist_year < SRE21 else NIST_FROM_SRE21
 
 
 def read_trials(path: Path, conditions: Sequence[str] = ()) -> Trials:
     """Every line of a trial list, in order, with or without labels. `conditions` names more columns to keep."""
+    if bosaris.holds_trials(path) or is_matlab(path):
+        if conditions:
+            raise SpkrecError(f"{path} is a matrix of trials, and has no column {conditions[0]}. Give a list instead.")
+        return bosaris.read_trials(path)
     trials = _read(path, layouts.TRIALS, conditions)
     trials.repeats("label")
     return trials
@@ -56,7 +78,9 @@ def as_key(trials: Trials) -> Trials:
 
 def read_scores(path: Path) -> Trials:
     """A score file, as text or HDF5, in its own order."""
-    if is_archive(path):
+    if bosaris.holds_trials(path) or is_matlab(path):
+        scored = bosaris.read_scores(path)
+    elif is_archive(path):
         scored = load_scores(path)
     else:
         scored = replace(_read(path, layouts.SCORES), maker=json.loads(files.read_note(path, "made") or "{}"))
@@ -120,8 +144,9 @@ def write_trials(path: Path, pairs: Iterable[tuple[str, str]], utt2spk: Mapping[
 def holds_scores(path: Path) -> bool:
     """Whether a file looks like the text that `write_scores` writes. A key's 0 and 1, or ids, are whole numbers."""
     text = files.head(path).decode(errors="replace")
-    width = 4 if text.startswith(NIST_HEADER) else 3
-    lines = text.removeprefix(NIST_HEADER).split("\n")
+    layout = next(layout for layout in (NIST, NIST_FROM_SRE21, KALDI) if text.startswith(layout.header))
+    width = 3 + layout.has_side
+    lines = text.removeprefix(layout.header).split("\n")
     rows = [re.findall(r'"[^"]*"|\S+', line) for line in lines[:-1] or lines]
     are_scores = all(len(row) == width and is_number(row[-1]) for row in rows)
     return are_scores and any(not float(row[-1].replace(",", ".")).is_integer() for row in rows if row[-1].isascii())
@@ -130,7 +155,7 @@ def holds_scores(path: Path) -> bool:
 def write_scores(
     path: Path,
     scored: Trials,
-    nist: bool = False,
+    layout: ScoreLayout = KALDI,
     job: Job | None = None,
     run: str = "",
     is_copy: bool = False,
@@ -138,23 +163,21 @@ def write_scores(
 ) -> None:
     """HDF5 if the name ends in .h5, and otherwise text. A hidden note beside the text says what made the scores."""
     if job or path.suffix.lower() == ".h5":
-        if nist:
+        if layout != KALDI:
             raise SpkrecError(
                 "`nist` writes text, so it takes neither `job` nor a name in .h5. Use 'spkrec copy --nist'."
             )
         save_scores(path, scored, job, run, is_copy, force=force)
         return
-    if nist:
-        line, enroll_ids = "%s\t%s\t%.8g\n", scored.enroll_ids
-        test_ids = ["\t".join(side) for side in scored.sides or map(_segment_and_side, scored.test_ids)]
-    else:
-        line = "%s %s %.8g\n"
-        enroll_ids, test_ids = (
-            [f'"{n}"' if " " in n else n for n in ids] for ids in (scored.enroll_ids, scored.test_ids)
-        )
+    line = layout.separator.join(["%s", "%s", "%.8g\n"])
+    enroll_ids, test_ids = scored.enroll_ids, scored.test_ids
+    if layout == KALDI:
+        enroll_ids, test_ids = ([f'"{n}"' if " " in n else n for n in ids] for ids in (enroll_ids, test_ids))
+    if layout.has_side:
+        test_ids = ["\t".join(side) for side in scored.sides or map(_segment_and_side, test_ids)]
     names = np.array(enroll_ids, object), np.array(test_ids, object)
     with files.replacing(path, None if is_copy else holds_scores, force=force) as file:
-        file.write(NIST_HEADER.encode() if nist else b"")
+        file.write(layout.header.encode())
         for part in spans(len(scored), 1 << 15):
             cells = np.empty((part.stop - part.start, 3), object)
             cells[:, 0], cells[:, 1] = names[0][scored.enroll[part]], names[1][scored.test[part]]

@@ -121,6 +121,8 @@ def _entry(path: Path, row: Row, columns: _Columns) -> TableRow:
             f"{path}, line {row.line}: {cells[0]} has {len(values)} dimensions, but the first row has "
             f"{len(columns.vector)}. Use vectors from one extractor, and check that the file is whole."
         )
+    if len(values) == 1:  # NIST's i-vector challenge puts a whole vector into one cell, and so does pandas
+        values = [word.rstrip(",") for word in values[0].strip("[]").split()] or values
     vector = numbers(path, values, [row.line] * len(values))
     if columns.duration is None or not cells[columns.duration]:
         return TableRow(cells[columns.name], vector, None)

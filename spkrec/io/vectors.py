@@ -12,10 +12,12 @@ from spkrec.arrays import Array
 from spkrec.backend.speakers import Labelled
 from spkrec.data.vectors import Vectors, VectorSource, require_room
 from spkrec.errors import SpkrecError, first_few
-from spkrec.io import kaldi, numpy_files
+from spkrec.io import kaldi, matlab, numpy_files
 from spkrec.io.layouts import is_number
 from spkrec.io.lists import read_labels
+from spkrec.io.named_arrays import is_matlab
 from spkrec.io.specifiers import SUFFIXES, Specifier
+from spkrec.io.unread_formats import refuse_parquet
 from spkrec.io.vector_tables import read_table
 from spkrec.store import files
 from spkrec.store.archive import is_archive
@@ -48,7 +50,7 @@ class Contents(NamedTuple):
 
 
 def read_vectors(path: str | Path, like: VectorSource | None = None, skip_nan: bool = False) -> Vectors:
-    """Read vectors from HDF5, NumPy's files, CSV or Kaldi's files.
+    """Read vectors from HDF5, NumPy's or MATLAB's files, CSV or Kaldi's files.
 
     `skip_nan` leaves out vectors that hold NaN or infinity. The vectors must suit `like`: a model, or other vectors.
     """
@@ -96,6 +98,9 @@ def _contents(path: Path, is_scp: bool) -> Contents:
         raise SpkrecError(NOT_LOADED.format(path=path, what="a PyTorch file", load=load))
     if suffix in (".pkl", ".pickle") or re.match(rb"\x80[\x02-\x05]", head):
         raise SpkrecError(NOT_LOADED.format(path=path, what="a pickle", load=f"pickle.load(open({str(path)!r}, 'rb'))"))
+    refuse_parquet(path)
+    if is_matlab(path):
+        return Contents(*matlab.read_vectors(path))
     if suffix == ".npz":
         arrays = numpy_files.read_npz(path)
         named = numpy_files.ids_and_matrix(path, arrays)

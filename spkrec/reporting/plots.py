@@ -10,7 +10,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from scipy.special import expit, ndtri
+from matplotlib.ticker import LogLocator
+from scipy.special import entr, expit, ndtri
 
 from spkrec.arrays import Array
 from spkrec.diarization.turns import Turn, timeline
@@ -23,6 +24,8 @@ DASHES = ("-", "--", ":", "-.")
 BASELINE_SHADES, BASELINE_DASHES = ("0.25", "0.6"), ("--", "--", ":", "-.", (0, (8, 2, 1, 2, 1, 2)))
 MARKERS = "osD^vP*X"
 PANEL_INCHES, ROW_INCHES = 0.8, 0.3  # the height of a timeline's title and scale, and of each speaker
+WIDE_RANGE = 4  # a baseline that is so many times worse would squeeze the curves together, on a linear scale
+CURVE_POINTS = 500  # more cannot be told apart in a small panel
 DET_TICKS = (0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 95)
 
 
@@ -116,6 +119,47 @@ def bayes_error(systems: Mapping[str, Detection]) -> Figure:
     return figure
 
 
+def tippett(systems: Mapping[str, Detection]) -> Figure:
+    figure, panels = _panels(len(systems), 3.6, 2.7, columns=3)
+    for axes, (name, detection) in zip(panels, systems.items(), strict=True):
+        # The points are scores of both classes, so each curve is exact wherever it is steep.
+        classes = (detection.targets, detection.nontargets)
+        scores = np.unique([0, *np.concatenate([_evenly_chosen(own, CURVE_POINTS) for own in classes])])
+        at_most = np.searchsorted(detection.targets, scores, "right") / len(detection.targets)
+        at_least = 1 - np.searchsorted(detection.nontargets, scores, "left") / len(detection.nontargets)
+        axes.step(scores / np.log(10), at_least, where="pre", color=COLOURS[0], label="non-target")
+        axes.step(scores / np.log(10), at_most, where="post", color=COLOURS[1], label="target")
+        axes.axvline(0, color="0.7", linewidth=0.8)
+        axes.set(xlabel="Log10 likelihood ratio", ylabel="Share of trials", ylim=(0, 1))
+        axes.set_title(name, fontsize=10)
+    _legend_above(figure, panels[0])
+    return figure
+
+
+def cross_entropy(systems: Mapping[str, Detection]) -> Figure:
+    """The empirical cross-entropy plot of Ramos and Gonzalez-Rodriguez."""
+    figure, panels = _panels(len(systems), 3.6, 2.7, columns=3)
+    log10_odds = np.linspace(-3, 3, 41)
+    priors = expit(np.log(10) * log10_odds)
+    no_evidence = (entr(priors) + entr(1 - priors)) / np.log(2)
+    for axes, (name, detection) in zip(panels, systems.items(), strict=True):
+        axes.plot(log10_odds, list(map(detection.cross_entropy, priors)), color=COLOURS[1], label="actual")
+        axes.plot(log10_odds, list(map(detection.min_cross_entropy, priors)), "--", color=COLOURS[0], label="minimum")
+        axes.plot(log10_odds, no_evidence, ":", color="0.4", label="no evidence")
+        axes.set(xlabel="Prior log10 odds", ylabel="Cross-entropy (bits)", ylim=(0, None))
+        axes.set_title(name, fontsize=10)
+    _legend_above(figure, panels[0])
+    return figure
+
+
+def _evenly_chosen(values: Array, count: int) -> Array:
+    return values[np.linspace(0, len(values) - 1, count).round().astype(int)]
+
+
+def _legend_above(figure: Figure, axes: Axes) -> None:
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False, fontsize=8)
+
+
 def speaker_maps(views: Mapping[str, Array], speakers: Sequence[str], title: str = "", seed: int = 0) -> Figure:
     """A t-SNE picture of each view of the same vectors, coloured by speaker."""
     from sklearn.manifold import TSNE
@@ -155,6 +199,10 @@ def learning_curves(points: Sequence[Point], title: str = "") -> Figure:
     sizes = sorted({point.num_speakers for point in points})
     axes.set(xscale="log", xlabel="Labelled in-domain speakers", ylabel="EER (%)", title=title)
     axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
+    lowest, highest = (extreme(np.concatenate([line.get_ydata() for line in axes.lines])) for extreme in (min, max))
+    if highest > WIDE_RANGE * lowest > 0:
+        axes.set_yscale("log")
+        axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 3, 5, 7)), major_formatter="{x:g}")
     axes.minorticks_off()
     axes.grid(color="0.92")
     figure.set_layout_engine("none")
@@ -166,9 +214,9 @@ def _baselines(points: Sequence[Point]) -> dict[str, float]:
     """By name. Methods may start from different models, and then each of those is named by its methods."""
     starts: dict[float, dict[str, None]] = {}
     for point in points:
-        starts.setdefault(round(point.unadapted_eer, 4), {})[point.method] = None
+        starts.setdefault(round(point.recentred_eer, 4), {})[point.method] = None
     names = {eer: f", for {', '.join(methods)}" if len(starts) > 1 else "" for eer, methods in starts.items()}
-    baselines = {f"not adapted{name}": eer for eer, name in names.items()}
+    baselines = {f"only recentred{name}": eer for eer, name in names.items()}
     return baselines | {IN_DOMAIN_PLDA: points[0].in_domain_eer, **points[0].cosine_eers}
 
 

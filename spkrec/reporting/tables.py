@@ -9,6 +9,7 @@ from spkrec.evaluation.sweep_summary import Point, advice
 Summary = Mapping[str, Any]
 Table = list[list[str]]  # the first row is the header
 THRESHOLDS = "Thresholds"
+UNSUPPORTED = "-"
 
 
 def evaluation_tables(summaries: Sequence[Summary]) -> dict[str, Table]:
@@ -24,30 +25,66 @@ def evaluation_tables(summaries: Sequence[Summary]) -> dict[str, Table]:
             [(summary["name"], summary) for summary in summaries], first["min_dcf"]
         ),
         f"Difference from {first['name']}, with 95% interval": _differences(summaries),
-        "NIST's primary cost": [["system", "actual", "minimum"]]
-        + [
-            [s["name"], *(f"{cost:.4f}" for cost in s["primary_cost"].values())]
-            for s in summaries
-            if "primary_cost" in s
-        ],
+        **_primary_costs(summaries),
         "By condition": _metrics(list(by_condition.items()), first["min_dcf"]),
-        THRESHOLDS: [["system", "rule", "threshold", "miss %", "false alarm %"]]
-        + [
-            [s["name"], t["rule"], f"{t['threshold']:.7g}", f"{100 * t['miss']:.2f}", f"{100 * t['false_alarm']:.3f}"]
-            for s in summaries
-            for t in s["thresholds"]
-        ],
+        THRESHOLDS: _thresholds(summaries),
     }
     return {title: table for title, table in candidates.items() if len(table) > 1}
+
+
+def unsupported_note(summaries: Sequence[Summary], with_thresholds: bool = True) -> str:
+    """What a dash means, if the tables have one in place of a figure."""
+    first = summaries[0]
+    lacks_cost = any(part["unsupported_priors"] for part in (first, *first.get("conditions", {}).values()))
+    lacks_threshold = with_thresholds and not all(threshold["supported"] for threshold in first["thresholds"])
+    if not (lacks_cost or lacks_threshold):
+        return ""
+    return (
+        "A dash stands where the trials are too few: a prior or a false-alarm rate of 0.001 needs 3,000 non-targets.\n"
+        "'spkrec make-trials --all' lists more."
+    )
+
+
+def validation_table(summaries: Sequence[Summary]) -> Table:
+    table = [["system", "Cllr", "95% interval", "minCllr", "misleading targets %", "misleading non-targets %"]]
+    for summary in summaries:
+        interval = " to ".join(f"{end:.3f}" for end in summary.get("intervals", {}).get("cllr", ())) or "-"
+        misleading = (f"{100 * rate:.2f}" for rate in summary["misleading_evidence"].values())
+        table.append([summary["name"], f"{summary['cllr']:.3f}", interval, f"{summary['min_cllr']:.3f}", *misleading])
+    return table
 
 
 def _metrics(named: Sequence[tuple[str, Summary]], priors: Mapping[str, float]) -> Table:
     costs = [(kind, prior) for kind in ("min", "act") for prior in priors]
     table = [["system", "EER %", "95% interval", *(f"{kind}DCF {prior}" for kind, prior in costs), "Cllr", "minCllr"]]
     for name, summary in named:
-        interval = _interval(summary, "eer")
-        values = [*(summary[f"{kind}_dcf"][prior] for kind, prior in costs), summary["cllr"], summary["min_cllr"]]
-        table.append([name, f"{100 * summary['eer']:.2f}", interval, *(f"{value:.3f}" for value in values)])
+        row = [name, f"{100 * summary['eer']:.2f}", _interval(summary, "eer")]
+        for kind, prior in costs:
+            row.append(
+                UNSUPPORTED if prior in summary["unsupported_priors"] else f"{summary[f'{kind}_dcf'][prior]:.3f}"
+            )
+        table.append([*row, f"{summary['cllr']:.3f}", f"{summary['min_cllr']:.3f}"])
+    return table
+
+
+def _primary_costs(summaries: Sequence[Summary]) -> dict[str, Table]:
+    first = summaries[0]
+    if "primary_cost" not in first:
+        return {}
+    table = [["system", "actual", "minimum"]]
+    for summary in summaries:
+        costs = (UNSUPPORTED if summary["unsupported_priors"] else f"{c:.4f}" for c in summary["primary_cost"].values())
+        table.append([summary["name"], *costs])
+    years = f" of {first['primary_cost_of']}" if first["primary_cost_of"] else ""
+    return {f"NIST's primary cost{years}, at the priors {' and '.join(first['min_dcf'])}": table}
+
+
+def _thresholds(summaries: Sequence[Summary]) -> Table:
+    table = [["system", "rule", "threshold", "miss %", "false alarm %"]]
+    for summary in summaries:
+        for own in summary["thresholds"]:
+            figures = [f"{own['threshold']:.7g}", f"{100 * own['miss']:.2f}", f"{100 * own['false_alarm']:.3f}"]
+            table.append([summary["name"], own["rule"], *(f if own["supported"] else UNSUPPORTED for f in figures)])
     return table
 
 
@@ -61,7 +98,7 @@ def _interval(summary: Summary, rate: str) -> str:
 
 
 def _differences(summaries: Sequence[Summary]) -> Table:
-    priors = summaries[0]["min_dcf"]
+    priors = [prior for prior in summaries[0]["min_dcf"] if prior not in summaries[0]["unsupported_priors"]]
     table = [["system", "EER %", *(f"minDCF {prior}" for prior in priors)]]
     for summary in summaries:
         if change := summary.get("difference"):
@@ -110,14 +147,14 @@ def curve_table(points: Sequence[Point], with_cosines: bool = True) -> Table:
         "alpha",
         "EER %",
         "std %",
-        "not adapted %",
+        "only recentred %",
         "in-domain PLDA %",
         "gap recovered %",
         *(f"{name} %" for name in points[0].cosine_eers if with_cosines),
     ]
     return [header] + [
         [p.method, p.choice, str(p.num_speakers), f"{p.alpha:.2f}"]
-        + [f"{100 * eer:.2f}" for eer in (p.eer, p.eer_std, p.unadapted_eer, p.in_domain_eer)]
+        + [f"{100 * eer:.2f}" for eer in (p.eer, p.eer_std, p.recentred_eer, p.in_domain_eer)]
         + ["no gap" if p.gap_recovered is None else f"{100 * p.gap_recovered:.0f}"]
         + [f"{100 * eer:.2f}" for eer in p.cosine_eers.values() if with_cosines]
         for p in points

@@ -117,6 +117,14 @@ def _attribute(path: Path, name: str, if_damaged: str | None = None) -> str | No
     return if_damaged
 
 
+def member_names(path: Path) -> set[str]:
+    """What stands at the top of an HDF5 file, whoever wrote it. Any other file has nothing."""
+    if is_hdf5(path):
+        with suppress(SpkrecError), _reading(path) as file:
+            return set(file)
+    return set()
+
+
 def kind_of(path: Path) -> str | None:
     """What an archive holds. None for any other file or folder."""
     return _attribute(next(iter(shard_files(path)), path) if path.is_dir() else path, "kind")

@@ -17,7 +17,7 @@ from spkrec.data.trials import Trials
 from spkrec.data.vectors import Vectors, VectorSource
 from spkrec.errors import SpkrecError, errors_about
 from spkrec.io.lists import read_counts
-from spkrec.io.trials import write_scores
+from spkrec.io.trials import score_layout, write_scores
 from spkrec.store.archive import kind_of
 from spkrec.store.files import is_hdf5
 from spkrec.store.shards import Job, share
@@ -107,12 +107,18 @@ def score(
     return chosen.with_scores(scores, maker)
 
 
-def save_scores(path: File, scores: Trials, nist: bool = False, force: bool = False, job: Job | None = None) -> None:
+def save_scores(
+    path: File,
+    scores: Trials,
+    nist: bool = False,
+    force: bool = False,
+    job: Job | None = None,
+    nist_year: int | None = None,
+) -> None:
     """Write what `score` returned: as HDF5 if the name ends in .h5, and otherwise as text."""
     maker = {name: value for name, value in scores.maker.items() if name != "inputs"}
-    write_scores(
-        Path(path), scores.with_scores(scores.scores, maker), nist, job, scores.maker.get("inputs", ""), force=force
-    )
+    layout, run = score_layout(nist, nist_year), scores.maker.get("inputs", "")
+    write_scores(Path(path), scores.with_scores(scores.scores, maker), layout, job, run, force=force)
 
 
 def _load(model: File | Comparer) -> Comparer | None:

@@ -21,8 +21,9 @@ def train_calibration(
     skip_missing: bool = False,
     force: bool = False,
 ) -> calibration.Calibration:
-    key, systems = as_key(read_trials(trials)), list(map(read_scores, scores))
-    key, columns = common_scores(key, systems, skip_missing)
+    listed = read_trials(trials)
+    systems = [read_scores(path).with_ids_of(listed) for path in scores]
+    key, columns = common_scores(as_key(listed), systems, skip_missing)
     with errors_about(trials):
         fitted = calibration.train(np.column_stack(columns), key.is_target, prior)
     settings = {"prior": prior, "systems": [system.maker for system in systems], "name_hashes": _hashes(scores)}

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from spkrec.arrays import Array
-from spkrec.data.trials import Trials
+from spkrec.data.trials import NO_ID, Trials
 from spkrec.errors import SpkrecError, errors_about, require_between
 from spkrec.evaluation import primary_cost as nist
 from spkrec.evaluation.metrics import Detection, OperatingPoint, checked_trials
@@ -18,11 +18,10 @@ from spkrec.evaluation.summary import Evaluator, Summary
 from spkrec.io import layouts
 from spkrec.io.lists import read_labels
 from spkrec.io.tables import Table
-from spkrec.io.trials import NO_ID, as_key, read_scores, require_finite_scores
+from spkrec.io.trials import as_key, read_scores, require_finite_scores
 from spkrec.reporting import tables
 from spkrec.reporting.files import write_figure, write_page, write_table
-from spkrec.store.archive import is_archive
-from spkrec.store.files import together
+from spkrec.store.files import is_hdf5, together
 from spkrec.workflows.experiments.conditions import partition_numbers, trial_conditions, trial_speakers
 from spkrec.workflows.inputs import AnyTrials, File, as_trials
 
@@ -53,9 +52,8 @@ class Evaluation:
     def text(self, thresholds: bool = True) -> str:
         """The tables, with or without that of the thresholds."""
         found = tables.evaluation_tables(self.systems).items()
-        return "\n\n".join(
-            f"{name}\n{tables.as_text(t)}" for name, t in found if thresholds or name != tables.THRESHOLDS
-        )
+        parts = [f"{name}\n{tables.as_text(t)}" for name, t in found if thresholds or name != tables.THRESHOLDS]
+        return "\n\n".join(filter(None, [*parts, tables.unsupported_note(self.systems, thresholds)]))
 
     def save(self, *paths: File, title: str = "", force: bool = False) -> None:
         """Write the main table (.tsv), the DET curves (.png, .pdf or .svg) or a whole report (.html).
@@ -70,7 +68,7 @@ class Evaluation:
                 elif suffix in (".html", ".htm"):
                     from spkrec.reporting.pages import evaluation_page
 
-                    write_page(path, evaluation_page(found, self.detections, title), force=force)
+                    write_page(path, evaluation_page(self.systems, self.detections, title), force=force)
                 elif suffix in (".png", ".pdf", ".svg"):
                     from spkrec.reporting.plots import det
 
@@ -91,6 +89,7 @@ def evaluate(
     conditions: File | None = None,
     condition_column: str | None = None,
     primary_cost: bool = False,
+    nist_year: int | None = None,
     partitions: Sequence[str] = (),
     negate: bool = False,
     skip_missing: bool = False,
@@ -102,6 +101,7 @@ def evaluate(
     returned, or an array in the order of the trials. Scores that hold their own labels can be given alone.
     """
     require_between(0, 10_000, bootstrap=bootstrap)
+    require_between(nist.FIRST_YEAR, nist.LAST_YEAR, nist_year=nist_year)
     for rate in false_alarm_rates:
         require_between(0, 1, false_alarm_rate=rate)
     own_columns = [*partitions, *([condition_column] if condition_column and not conditions else [])]
@@ -118,8 +118,9 @@ def evaluate(
 
     labels = [utt2spk] if isinstance(utt2spk, str | os.PathLike) else utt2spk
     speakers = {name: speaker for path in labels for name, speaker in read_labels(Path(path)).speakers.items()}
-    wants_primary = primary_cost or bool(partitions)
-    priors = priors or (nist.PRIORS if wants_primary else DEFAULT_PRIORS)
+    wants_primary = primary_cost or bool(partitions) or nist_year is not None
+    evaluations = nist.Evaluations.of(nist_year)
+    priors = priors or (evaluations.priors if wants_primary else DEFAULT_PRIORS)
     points = [OperatingPoint(prior, miss_cost, false_alarm_cost) for prior in priors]
     evaluator = Evaluator(trial_speakers(key, speakers), points, false_alarm_rates, bootstrap, seed)
     with errors_about(key.path):
@@ -137,6 +138,8 @@ def evaluate(
         numbers = partition_numbers(key, partitions)
         for summary, values in zip(summaries, systems, strict=True):
             summary["primary_cost"] = nist.primary_cost(values, key.is_target, numbers, points)
+            is_official = set(points) == set(map(OperatingPoint, evaluations.priors))
+            summary["primary_cost_of"] = evaluations.name if is_official else None
     _add_cautions(key, summaries)
     return Evaluation(summaries, detections)
 
@@ -160,7 +163,7 @@ def _as_labelled(trials: AnyTrials | Array, scores: Sequence[AnyScores], columns
 
 def _holds_scores(trials: object) -> bool:
     """Whether the first argument is itself a system's score file, with labels, and not only a key."""
-    if isinstance(trials, str | Path) and Path(trials).is_file() and not is_archive(Path(trials)):
+    if isinstance(trials, str | Path) and Path(trials).is_file() and not is_hdf5(Path(trials)):
         with suppress(SpkrecError):
             return {"score", "label"} <= Table(Path(trials), layouts.SCORES).places.keys()
     return False
@@ -168,7 +171,7 @@ def _holds_scores(trials: object) -> bool:
 
 def _as_scores(scores: AnyScores, key: Trials, number: int) -> Trials:
     if isinstance(scores, str | os.PathLike):
-        return read_scores(Path(scores))
+        return read_scores(Path(scores)).with_ids_of(key)
     if not isinstance(scores, Trials):
         values = np.asarray(scores)
         if values.shape != (len(key),) or values.dtype.kind not in "fiu":

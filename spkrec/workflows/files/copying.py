@@ -11,8 +11,9 @@ from spkrec.data.ids import missing_ids, require_unique
 from spkrec.data.lineage import common_lineage
 from spkrec.data.vectors import Vectors
 from spkrec.errors import SpkrecError
+from spkrec.io import bosaris
 from spkrec.io.lists import read_ids
-from spkrec.io.trials import read_scores, write_scores
+from spkrec.io.trials import read_scores, score_layout, write_scores
 from spkrec.io.vectors import read_vectors, write_vectors
 from spkrec.store.archive import Stamp, is_archive, open_archive
 from spkrec.store.utterances import KINDS, UtteranceArchive, write_utterances
@@ -26,13 +27,17 @@ def copy(
     subset: Path | None = None,
     skip_nan: bool = False,
     nist: bool = False,
+    nist_year: int | None = None,
     force: bool = False,
 ) -> None:
-    kind = open_archive(inputs[0], *KINDS, "scores").stamp.kind if is_archive(inputs[0]) else "vectors"
+    if bosaris.holds_trials(inputs[0]):
+        kind = "scores"
+    else:
+        kind = open_archive(inputs[0], *KINDS, "scores").stamp.kind if is_archive(inputs[0]) else "vectors"
     if kind == "scores":
         if subset or len(inputs) > 1:
             raise SpkrecError("scores are converted one archive at a time. 'evaluate' picks trials by id anyway.")
-        write_scores(output, scores := read_scores(inputs[0]), nist, is_copy=True, force=force)
+        write_scores(output, scores := read_scores(inputs[0]), score_layout(nist, nist_year), is_copy=True, force=force)
         count = len(scores)
     elif kind == "vectors":
         count = _merge_vectors(inputs, output, subset, skip_nan, force=force)

@@ -14,8 +14,8 @@ from spkrec.io.data_dir import OWN_LISTS, read_data
 from spkrec.io.kaldi import scp_entries
 from spkrec.io.numpy_files import npy_files
 from spkrec.io.specifiers import Specifier
-from spkrec.store.archive import is_archive, open_shard
-from spkrec.store.files import dated, is_hdf5
+from spkrec.store.archive import is_archive, kind_of, open_shard
+from spkrec.store.files import dated
 from spkrec.store.shards import Job, shard_files, share
 
 
@@ -41,7 +41,7 @@ def content(files: Iterable[Path]) -> str:
     def of(path: Path) -> str:
         if not path.is_file():  # a pipe can be read only once, and is never the same twice
             return os.urandom(8).hex()
-        if is_hdf5(path):
+        if kind_of(path):
             return open_shard(path).fingerprint
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest() + (path.stem if path.suffix == ".npy" else "")
