@@ -29,6 +29,8 @@ USUAL_WITHIN_PRIOR = 10
 ACROSS_PRIOR = 0.5
 TOTAL_PRIOR = 0.3
 SEEN_PRIOR = 0.1  # against data of weight 1. It keeps a direction in which nothing was seen from having no variance.
+PLDA_CAUTION = 2  # a lone PLDA has priors so much stronger, because it is not fused with the plain cosine
+PLDA_SPEAKERS_SHARE = 0.7  # of its variance, which is about what a network gives on clean speech
 
 MEAN_DAMPING = 3  # extra variance in the direction of the mean, where an average direction has 1
 LEAST_MEAN_SHARE = 0.1  # of the mean is always kept, so that its direction stays known
@@ -75,9 +77,9 @@ class _Seen(NamedTuple):
         noise_cov += MEAN_DAMPING * np.outer(direction, direction)
         return matrix_power(noise_cov, -0.5)
 
-    def speakers_cov(self, whitening: Array) -> Array:
+    def speakers_cov(self, whitening: Array, across_prior: float = ACROSS_PRIOR) -> Array:
         """The speakers' covariance after step 2, with a mean variance of 1."""
-        across_cov = towards_identity(self.across_cov, self.stats.num_speakers, ACROSS_PRIOR)
+        across_cov = towards_identity(self.across_cov, self.stats.num_speakers, across_prior)
         return symmetric(with_unit_variance(whitening @ across_cov @ whitening))
 
 
@@ -124,15 +126,13 @@ class Space:
 
 
 def plda_near_cosine(data: Labelled) -> Backend:
-    """Steps 1, 2 and 4 are its chain. PLDA's own score then does the work of steps 3 and 5.
-
-    After the chain the mean variance is 1. The speakers get half of it, as the weights of step 3 assume.
-    """
+    """Steps 1, 2 and 4 are its chain. PLDA's own score then does the work of steps 3 and 5."""
     seen = _Seen.of(replace(data, vectors=unit_length(data.vectors)))
     dim = len(seen.mean)
-    whitening = seen.whitening(USUAL_WITHIN_PRIOR)
+    whitening = seen.whitening(PLDA_CAUTION * USUAL_WITHIN_PRIOR)
     chain = Chain(dim**0.5 * seen.trusted_mean(), whitening, length_norm_first=True)
-    return Backend(chain, np.zeros(dim), seen.speakers_cov(whitening) / 2, np.eye(dim) / 2, rank=dim)
+    across_cov = PLDA_SPEAKERS_SHARE * seen.speakers_cov(whitening, PLDA_CAUTION * ACROSS_PRIOR)
+    return Backend(chain, np.zeros(dim), across_cov, (1 - PLDA_SPEAKERS_SHARE) * np.eye(dim), rank=dim)
 
 
 def _weighting(speakers_cov: Array) -> Array:

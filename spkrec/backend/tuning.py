@@ -143,7 +143,7 @@ def adapt(
     if not declared.has_alpha:
         return _shrunk(declared.function(recenter(model, data), data.vectors, **given), shrinks), Choice(shrinks)
 
-    if declared.needs_labels:
+    if declared.needs_labels or len(data.speaker_numbers):
         require_speakers(data)
     alphas = {"alpha_across": alpha or 0.0, "alpha_within": (alpha or 0.0) if alpha_within is None else alpha_within}
     start = alphas | shrinks | KEPT_CHAIN
