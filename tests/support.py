@@ -193,3 +193,8 @@ class Voices:
         noise = normal((count, 4)) @ self.channels + 1.4 * normal((count, dim)) / np.sqrt(seconds)[:, None]
         values = self.scales * (self.mean + normal((num_speakers, dim))[speakers] + self.noise * noise)
         return Vectors([f"u{k}" for k in range(count)], values.astype(np.float32), seconds), speakers
+
+
+def own_method_example():
+    """The manual's whole example of a user's own adaptation method."""
+    return (ROOT / "docs/own-methods.md").read_text().split("```python\n")[1].split("```")[0]

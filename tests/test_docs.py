@@ -11,7 +11,7 @@ import click
 import numpy as np
 import pytest
 import soundfile
-from support import ROOT, Domain, metrics, ok, shell, stored, write_recordings, write_set
+from support import ROOT, Domain, metrics, ok, own_method_example, shell, stored, write_recordings, write_set
 
 import spkrec as package
 from spkrec.cli.main import spkrec
@@ -141,6 +141,18 @@ def test_from_embeddings():
     plain, calibrated = metrics("trials scores.plain scores.llr")
     assert calibrated["eer"] < plain["eer"] and calibrated["cllr"] < plain["cllr"]
     assert float(printed[-1].split()[-1]) == pytest.approx(calibrated["eer"], abs=0.03)
+
+
+def test_a_method_of_ones_own(vector_files):
+    assert len(own_method_example().splitlines()) <= 20
+    Path("mine.py").write_text(own_method_example())
+    for suffix in ("npz", "utt2spk"):
+        Path(f"ind.{suffix}").rename(f"new.{suffix}")
+    page = (ROOT / "docs/own-methods.md").read_text()
+    for line in page.split("```sh\n")[1].split("```")[0].replace("\\\n", "").splitlines():
+        ok(line.removeprefix("spkrec "))
+    before, after = metrics("trials scores scores.careful")
+    assert after["eer"] < before["eer"] and Path("figures/figure3-careful.png").exists()
 
 
 def test_from_kaldi(real_data):

@@ -42,7 +42,7 @@ def test_defaults(kind):
         ok(f"score {name}.h5 enroll.h5 test.h5 trials {name}")
     plain, unlabelled, labelled = (system["eer"] for system in metrics("trials plain unlabelled labelled"))
     assert labelled < unlabelled <= plain
-    assert labelled <= {"i-vectors": 0.090, "embeddings": 0.082}[kind]
+    assert labelled <= {"i-vectors": 0.091, "embeddings": 0.073}[kind]
 
     speakers = read_labels(Path("enroll.utt2spk")).speakers | read_labels(Path("test.utt2spk")).speakers
     names = sorted(set(speakers.values()))

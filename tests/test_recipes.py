@@ -10,7 +10,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from support import ROOT, needs_kaldi, ok, shell, write_experiment
+from support import ROOT, needs_kaldi, ok, own_method_example, shell, write_experiment
 
 
 def eers(path):
@@ -37,10 +37,16 @@ def test_the_demo_from_a_wheel(monkeypatch):
         wheel.extractall("site")
     monkeypatch.setenv("PYTHONPATH", str(Path("site").absolute()))
     assert "/site/spkrec/" in shell(sys.executable, "-c", "import spkrec; print(spkrec.__file__)").stdout
-    assert "synthetic" in shell("spkrec", "recipe", "demo").stdout
+    Path("mine.py").write_text(own_method_example())
+    assert "synthetic" in shell("spkrec", "recipe", "demo", "--method", "mine.py:careful").stdout
     found = eers("exp/demo/results/results.tsv")
     assert found["unadapted"] > 2 * max(found["adapted"], found["3-in-domain-plda"])
-    assert len(eers("exp/demo/results/table1.tsv")) == 4 and len(eers("exp/demo/results/tutorial.tsv")) == 8
+    assert found["unadapted"] < 1.1 * found["1-out-of-domain"] and found["careful"] < found["unadapted"]
+    figure2 = next(csv.DictReader(Path("exp/demo/results/figure2.tsv").read_text().splitlines(), delimiter="\t"))
+    for line, system in {"in-domain PLDA %": "3-in-domain-plda", "plain cosine %": "plain-cosine"}.items():
+        assert float(figure2[line]) == found[system]
+    assert figure2["method"] == "careful"
+    assert len(eers("exp/demo/results/table1.tsv")) == 5 and len(eers("exp/demo/results/tutorial.tsv")) == 8
     for name in ("figure2.pdf", "figure2.tsv", "figure3-map.png", "tutorial.pdf", "vectors.png", "report.html"):
         assert Path("exp/demo/results", name).stat().st_size
 
