@@ -29,8 +29,10 @@ USUAL_WITHIN_PRIOR = 10
 ACROSS_PRIOR = 0.5
 TOTAL_PRIOR = 0.3
 SEEN_PRIOR = 0.1  # against data of weight 1. It keeps a direction in which nothing was seen from having no variance.
-PLDA_CAUTION = 2  # a lone PLDA has priors so much stronger, because it is not fused with the plain cosine
-PLDA_SPEAKERS_SHARE = 0.7  # of its variance, which is about what a network gives on clean speech
+# A lone PLDA is not fused with the plain cosine, so it has priors so much stronger, and so much less of the mean.
+PLDA_CAUTION = 2
+# The speakers' share of the variance: where nobody speaks twice, and the range that real speech gives.
+USUAL_SPEAKERS_SHARE, SPEAKERS_SHARES = 0.5, (0.2, 0.8)
 
 MEAN_DAMPING = 3  # extra variance in the direction of the mean, where an average direction has 1
 LEAST_MEAN_SHARE = 0.1  # of the mean is always kept, so that its direction stays known
@@ -76,6 +78,12 @@ class _Seen(NamedTuple):
         noise_cov = towards_identity(self.within_scatter, self.stats.within_dof, within_prior)
         noise_cov += MEAN_DAMPING * np.outer(direction, direction)
         return matrix_power(noise_cov, -0.5)
+
+    def speakers_share(self) -> float:
+        if not self.stats.within_dof:
+            return USUAL_SPEAKERS_SHARE
+        within = np.trace(self.within_scatter) / self.stats.within_dof
+        return float(np.clip(1 - within / max(np.trace(_total_cov(self.stats)), TINY), *SPEAKERS_SHARES))
 
     def speakers_cov(self, whitening: Array, across_prior: float = ACROSS_PRIOR) -> Array:
         """The speakers' covariance after step 2, with a mean variance of 1."""
@@ -130,9 +138,10 @@ def plda_near_cosine(data: Labelled) -> Backend:
     seen = _Seen.of(replace(data, vectors=unit_length(data.vectors)))
     dim = len(seen.mean)
     whitening = seen.whitening(PLDA_CAUTION * USUAL_WITHIN_PRIOR)
-    chain = Chain(dim**0.5 * seen.trusted_mean(), whitening, length_norm_first=True)
-    across_cov = PLDA_SPEAKERS_SHARE * seen.speakers_cov(whitening, PLDA_CAUTION * ACROSS_PRIOR)
-    return Backend(chain, np.zeros(dim), across_cov, (1 - PLDA_SPEAKERS_SHARE) * np.eye(dim), rank=dim)
+    chain = Chain(dim**0.5 * seen.trusted_mean() / PLDA_CAUTION, whitening, length_norm_first=True)
+    share = seen.speakers_share()
+    across_cov = share * seen.speakers_cov(whitening, PLDA_CAUTION * ACROSS_PRIOR)
+    return Backend(chain, np.zeros(dim), across_cov, (1 - share) * np.eye(dim), rank=dim)
 
 
 def _weighting(speakers_cov: Array) -> Array:
