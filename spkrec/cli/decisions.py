@@ -34,6 +34,7 @@ from spkrec.cli.command import Command
 @click.option("--report", type=options.File("output", (".html", ".htm")), help="Also write the findings as a page.")
 @options.vad
 @options.family
+@options.exact_network
 @options.channel
 @options.skip_unreadable
 @options.seed

@@ -16,6 +16,7 @@ from spkrec.store.shards import Job
 )
 @options.vad
 @options.family
+@options.exact_network
 @options.channel
 @options.skip_unreadable
 @options.check

@@ -125,6 +125,11 @@ job = click.option(
     help="Do share I of N of the work, and write shard I of the output folder.",
 )
 seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Seed of the random choices.")
+exact_network = click.option(
+    "--exact/--no-exact",
+    default=False,
+    help="Run the network in float, just as its makers do. By default campplus runs in 8 bits, which is far faster.",
+)
 exact = click.option(
     "--exact/--no-exact", default=False, help="Keep every Gaussian's posterior, however small. Slower."
 )

@@ -43,7 +43,7 @@ def load_extractor(
         return _load_ivector_extractor(path, exact, is_job)
     if family is None and name in PUBLISHED:
         family = PUBLISHED[name].family
-    return _load_neural_extractor(path, vad, family, is_job)
+    return _load_neural_extractor(path, vad, family, exact, is_job)
 
 
 def restore_extractor(contents: Contents, lineage: Lineage) -> Extractor | None:
@@ -59,13 +59,15 @@ def restore_extractor(contents: Contents, lineage: Lineage) -> Extractor | None:
     return None
 
 
-def _load_neural_extractor(path: Path, vad: bool, family: str | None, is_job: bool) -> Extractor:
+def _load_neural_extractor(path: Path, vad: bool, family: str | None, exact: bool, is_job: bool) -> Extractor:
     from spkrec.extraction.neural import NeuralExtractor
+    from spkrec.neural.fast_form import fast_network
     from spkrec.neural.speaker_network import SpeakerNetwork
 
     require_memory(MODEL_COPIES * path.stat().st_size, str(path), "Check that it is a model.")
     with errors_about(path):
-        extractor = NeuralExtractor(SpeakerNetwork(Network(read_model(path)), family))
+        content = read_model(path)
+        extractor = NeuralExtractor(SpeakerNetwork(Network(content) if exact else fast_network(content), family))
     if vad:  # only now, so that a wrong model is refused before anything is downloaded
         extractor.detector = load_detector(is_job)
     return extractor

@@ -1,5 +1,6 @@
 """Speaker embeddings from a pretrained network."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Self
 
@@ -12,6 +13,7 @@ from spkrec.errors import SpkrecError
 from spkrec.extraction.interface import Embedding, Extractor, restore_detector, stored_detector
 from spkrec.frontend.sound import SoundMeter, SoundOfPieces
 from spkrec.frontend.streams import SampleRate, Stream, pieces
+from spkrec.neural.fast_form import fast_network
 from spkrec.neural.network import Network
 from spkrec.neural.speaker_network import SpeakerNetwork
 from spkrec.neural.speech import Speech, SpeechDetector, all_as_speech
@@ -19,6 +21,9 @@ from spkrec.store.contents import Contents
 
 MIN_SPEECH_SECONDS = 0.1  # the networks need several frames
 PIECE_SECONDS = 30  # longer speech is embedded in pieces, to bound the memory, and their vectors are averaged
+# The fast form hears a shorter piece several times over. Much of a short piece lies near its ends, where the network's
+# wide convolutions see only padding.
+REPEATED_SECONDS = 1.5
 
 
 class NeuralExtractor(Extractor):
@@ -36,15 +41,17 @@ class NeuralExtractor(Extractor):
 
     @property
     def options(self) -> dict[str, object]:
-        return {"vad": self.detector is not None}
+        return {"vad": self.detector is not None, "fast_form": self.network.model.is_fast_form}
 
     def stored(self) -> Contents:
         arrays = {"network": self.network.model.as_array()} | stored_detector(self.detector)
-        return Contents({"family": self.network.family}, arrays)
+        return Contents({"family": self.network.family, "fast_form": self.network.model.is_fast_form}, arrays)
 
     @classmethod
     def restore(cls, contents: Contents, lineage: Lineage) -> Self:
-        model = Network(contents.array("network", "network_bytes").tobytes())
+        content = contents.array("network", "network_bytes").tobytes()
+        # A system keeps the form that it was built with, and so its scores.
+        model = fast_network(content) if contents.settings.get("fast_form") else Network(content)
         extractor = cls(SpeakerNetwork(model, contents.setting("family", str)), restore_detector(contents))
         if differing_stage(lineage, extractor.lineage):
             raise SpkrecError(
@@ -71,7 +78,7 @@ class NeuralExtractor(Extractor):
         sound = SoundOfPieces(self._meter)
         for piece in pieces(kept_samples(), PIECE_SECONDS * self.rate.hertz):
             if seconds >= MIN_SPEECH_SECONDS and np.ptp(piece) > 0:
-                weighted_sum += len(piece) * self.network.vector(piece).astype(np.float64)
+                weighted_sum += len(piece) * self.network.vector(self._long_enough(piece)).astype(np.float64)
                 num_samples += len(piece)
                 sound.add(piece)
 
@@ -82,3 +89,8 @@ class NeuralExtractor(Extractor):
         if not np.isfinite(weighted_sum).all():
             return "the network gave NaN or infinity"
         return Embedding((weighted_sum / num_samples).astype(np.float32), seconds, sound.result())
+
+    def _long_enough(self, piece: Array) -> Array:
+        if not self.network.model.is_fast_form:
+            return piece
+        return np.tile(piece, math.ceil(REPEATED_SECONDS * self.rate.hertz / len(piece)))

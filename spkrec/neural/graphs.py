@@ -74,3 +74,14 @@ def _mend_pooling(node: Any) -> None:
             "Upgrade the package onnxruntime to version 1.29 or later."
         )
     attributes["count_include_pad"].i = 0
+
+
+def integer_product() -> bytes:
+    """A model that multiplies two 8-bit matrices, `codes` and `weights`."""
+    from onnx import parser
+
+    text = """
+        <ir_version: 7, opset_import: ["": 13]>
+        product (uint8[N, N] codes, int8[N, N] weights) => (int32[N, N] sums) { sums = MatMulInteger(codes, weights) }
+    """
+    return parser.parse_model(text).SerializeToString()

@@ -14,13 +14,15 @@ from spkrec.neural import graphs
 class Network:
     """Each call runs on one thread. Work is spread over threads by utterance, which wastes less."""
 
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, fast_graph: bytes = b"") -> None:
+        """`fast_graph` is a faster form of `content`, which then runs in its place."""
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()  # for a program that imported it before it imported spkrec
         self.content = content
         runtime_version = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
-        graph = graphs.prepared(content, runtime_version)
+        self.is_fast_form = bool(fast_graph)
+        graph = fast_graph or graphs.prepared(content, runtime_version)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4  # errors reach the user as one message of ours

@@ -51,11 +51,15 @@ class SpeakerNetwork:
         self.rate = TELEPHONE_RATE if model.metadata.get("sample_rate") == str(TELEPHONE_RATE) else USUAL_RATE
         self._filter_bank = FilterBank(self.rate, num_bins, *FAMILIES[self.family])
 
-    def vector(self, samples: Array) -> Array:
-        """Samples (N,) to a vector (D,)."""
+    def features(self, samples: Array) -> Array:
+        """Samples (N,) to the network's input (frames, bins)."""
         features = self._filter_bank(samples)
         features -= features.mean(axis=0)
-        output, *_ = self.model.run(dict.fromkeys(self.model.inputs, features[None]))
+        return features
+
+    def vector(self, samples: Array) -> Array:
+        """Samples (N,) to a vector (D,)."""
+        output, *_ = self.model.run(dict.fromkeys(self.model.inputs, self.features(samples)[None]))
         if output.ndim != 2 or len(output) != 1:
             raise SpkrecError(f"the network gives {output.shape}, and not one vector. Use a speaker model.")
         return output.ravel()

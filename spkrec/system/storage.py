@@ -29,7 +29,7 @@ DOMAIN_TYPES = {
     "median_seconds": float | None,
     "vector_scale": list | None,
 }
-OWN_SETTINGS = ("domain", "old_model", "family", "front_end")  # all the other settings are the report
+OWN_SETTINGS = ("domain", "old_model", "family", "fast_form", "front_end")  # all the other settings are the report
 
 
 def stored(judge: Judge) -> Contents:

@@ -69,13 +69,14 @@ def build_system(
     family: str | None = None,
     channel: int = -1,
     skip_unreadable: bool = False,
+    exact: bool = False,
     seed: int = 0,
 ) -> System:
     """Build a calibrated system on recordings or vectors, with labels for all, some or none of them.
 
     The settings are those of build-system. What that command prints is logged to the logger "spkrec".
     """
-    extraction = Extraction(extractor, vad, family, channel, skip_unreadable)
+    extraction = Extraction(extractor, vad, family, channel, skip_unreadable, exact)
     outcome = build(data, extraction, utt2spk, utt2session, start, seed)
     log.info("%s", "\n".join(outcome.text))
     return outcome.system

@@ -47,6 +47,7 @@ class Extraction:
     family: str | None = None
     channel: int = -1
     skip_unreadable: bool = False
+    exact: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def from_audio(path: Path, choices: Extraction) -> Material:
     audio = read_data(path, choices.channel, with_labels=True)
     if len(audio.utterances) < MIN_UTTERANCES:  # before any model is downloaded
         raise SpkrecError(f"{path} has {len(audio.utterances)} utterances, which is too few. {NEEDED}")
-    extractor = load_extractor(choices.extractor or ready_made.NETWORK, choices.vad, choices.family)
+    extractor = load_extractor(choices.extractor or ready_made.NETWORK, choices.vad, choices.family, choices.exact)
 
     def hear(streams: Iterable[Stream]) -> Iterator[_Heard | str]:
         to_embed, listeners = tee(Listener(stream, extractor.rate.hertz) for stream in streams)
@@ -97,18 +98,14 @@ def from_vectors(data: AnyVectors, choices: Extraction) -> Material:
     vectors = as_vectors(data)
     if not choices.extractor:
         return Material(vectors)
-    extractor = load_extractor(choices.extractor, choices.vad and _had_detector(vectors), choices.family)
+    # Queries must be treated as the training vectors were. Only our own archives say how that was.
+    made_with = open_archive(Path(vectors.path)).stamp.settings if is_archive(Path(vectors.path)) else {}
+    vad = choices.vad and made_with.get("vad", True)
+    exact = choices.exact or made_with.get("fast_form") is False
+    extractor = load_extractor(choices.extractor, vad, choices.family, exact)
     expected = Vectors(["any"], np.ones((1, extractor.dim)), lineage=extractor.lineage, path="`extractor`")
     vectors.require_like(expected)
     return Material(replace(vectors, lineage=common_lineage(expected, vectors)), extractor)
-
-
-def _had_detector(vectors: Vectors) -> bool:
-    """Queries must be treated as the training vectors were. Only our own archives say how that was."""
-    path = Path(vectors.path)
-    if not is_archive(path):
-        return True
-    return open_archive(path).stamp.settings.get("vad", True)
 
 
 def with_labels(material: Material, utt2spk: AnyLabels | None, utt2session: AnyLabels | None) -> Material:

@@ -32,14 +32,15 @@ def extract_embeddings(
     family: str | None = None,
     channel: int = -1,
     skip_unreadable: bool = False,
+    exact: bool = False,
 ) -> Vectors:
     """A vector for each utterance of `data`: a data directory, a manifest, a folder of audio, or one audio file.
 
     `extractor` is the name or the path of a pretrained network, or the path of an i-vector extractor. `vad` cuts out
-    what is not speech. `channel` counts from 0, and -1 demands mono.
+    what is not speech. `channel` counts from 0, and -1 demands mono. `exact` does without the faster shortcuts.
     """
     utterances = read_data(Path(data), channel, with_labels=False)
-    return embed_data(load_extractor(extractor, vad, family), utterances, skip_unreadable)
+    return embed_data(load_extractor(extractor, vad, family, exact), utterances, skip_unreadable)
 
 
 def extract_to_file(
