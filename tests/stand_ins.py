@@ -79,3 +79,52 @@ def segmenter():
 def hum(seconds, rate=16000):
     """Loud, but not speech to the stand-in detector."""
     return 0.1 * np.sin(2 * np.pi * 50 * np.arange(int(seconds * rate)) / rate)
+
+
+def small_campplus(block_layers, seed=0):
+    """CAM++ with random weights and few channels. Its gates hear each frame's context, as the real one's do."""
+    random, nodes, weights = np.random.default_rng(seed), [], {}
+
+    def constant(values, dtype=np.float32):
+        weights[name := f"w{len(weights)}"] = np.asarray(values, dtype)
+        return name
+
+    def node(kind, *inputs, **attributes):
+        nodes.append(helper.make_node(kind, inputs, [f"t{len(nodes)}"], **attributes))
+        return nodes[-1].output[0]
+
+    def conv(x, *shape, **attributes):
+        values = random.standard_normal(shape) * np.sqrt(2 / np.prod(shape[1:]))
+        pads = [size // 2 for size in shape[2:]] * 2
+        return node("Conv", x, constant(values), constant(random.normal(0, 0.1, shape[0])), pads=pads, **attributes)
+
+    def norm(x, size):
+        parts = random.normal(0.5, 0.5, size), *random.normal(0, 0.3, (2, size)), random.uniform(0.5, 2, size)
+        return node("BatchNormalization", x, *map(constant, parts), epsilon=1e-5)
+
+    x = node("Unsqueeze", node("Transpose", "x", perm=[0, 2, 1]), constant([1], int))
+    x = node("Relu", conv(x, 8, 1, 3, 3))
+    for stride in (2, 1, 2, 1):
+        branch = conv(node("Relu", conv(x, 8, 8, 3, 3, strides=[stride, 1])), 8, 8, 3, 3)
+        x = node("Relu", node("Add", branch, conv(x, 8, 8, 1, 1, strides=[2, 1]) if stride == 2 else x))
+    x = node("Reshape", node("Relu", conv(x, 8, 8, 3, 3, strides=[2, 1])), constant([1, 80, -1], int))
+    x, width = node("Relu", conv(x, 16, 80, 5, strides=[2])), 16
+    for size in block_layers:
+        for _ in range(size):
+            narrow = node("Relu", conv(node("Relu", norm(x, width)), 16, width, 1))
+            local = conv(narrow, 8, 16, 3)
+            pooled = node("AveragePool", narrow, kernel_shape=[100], strides=[100], ceil_mode=1)
+            spread = node("Tile", node("Unsqueeze", pooled, constant([-1], int)), constant([1, 1, 1, 100], int))
+            spread = node("Reshape", spread, constant([1, 16, -1], int))
+            spread = node("Slice", spread, constant([0, 0, 0], int), node("Shape", narrow))
+            context = node("Add", node("ReduceMean", narrow, axes=[-1]), spread)
+            gate = node("Sigmoid", conv(node("Relu", conv(context, 8, 16, 1)), 8, 8, 1))
+            x, width = node("Concat", x, node("Mul", local, gate), axis=1), width + 8
+        x, width = conv(node("Relu", norm(x, width)), 32, width, 1), 32
+    x = node("Relu", x)
+    mean = node("ReduceMean", x, axes=[-1])
+    centred = node("Sub", x, mean)
+    deviation = node("Sqrt", node("ReduceMean", node("Mul", centred, centred), axes=[-1]))
+    vector = norm(node("Flatten", conv(node("Concat", mean, deviation, axis=1), 24, 64, 1)), 24)
+    nodes.append(helper.make_node("Identity", [vector], ["embedding"]))
+    return model(nodes, {"x": ("N", "T", 80)}, {"embedding": ("N", 24)}, weights, framework="3d-speaker")

@@ -1,0 +1,97 @@
+"""The 8-bit form of CAM++, against the float network that it is made from."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+import stand_ins
+from support import ok, stored, write_recordings
+
+import spkrec
+from spkrec.arrays import unit_length
+from spkrec.cache import user_folder
+from spkrec.extraction.loading import load_extractor
+from spkrec.neural import campplus, fast_form
+from spkrec.neural.babble import babble
+from spkrec.neural.network import Network
+from spkrec.neural.speaker_network import SpeakerNetwork
+
+LAYERS = (2, 3)
+CONTENT = stand_ins.small_campplus(LAYERS).SerializeToString()
+
+
+def error(found, expected):
+    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
+
+
+@pytest.fixture
+def small_campplus(monkeypatch, tmp_path):
+    """A small CAM++ in small.onnx is taken for the published one."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(campplus, "read_layers", partial(campplus.read_layers, block_layers=LAYERS))
+    monkeypatch.setattr(fast_form, "CAMPPLUS_PROBE", SpeakerNetwork(Network(CONTENT)).probe_vector()[:8])
+    Path("small.onnx").write_bytes(CONTENT)
+
+
+@pytest.mark.parametrize("seconds", [0.6, 2.02, 7])
+def test_it_gives_the_float_vectors(seconds, small_campplus):
+    """A gate's segments last two seconds. Those of the long utterance differ, so that a wrong segment would show."""
+    samples = np.concatenate([babble(seed) * 10.0 ** -(seed % 2) for seed in range(100, 106)])[: int(seconds * 16000)]
+    fast = fast_form.fast_network(CONTENT)
+    assert fast.is_fast_form
+    assert error(SpeakerNetwork(fast).vector(samples), SpeakerNetwork(Network(CONTENT)).vector(samples)) < 0.05
+
+
+def test_every_processor_gets_the_same_vectors(small_campplus):
+    unsigned = Network(CONTENT, fast_form._prepared(CONTENT, signed_weights=False))
+    assert unsigned.is_fast_form
+    own, portable = (SpeakerNetwork(network).probe_vector() for network in (fast_form.fast_network(CONTENT), unsigned))
+    assert error(own, portable) < 0.002
+
+
+def test_a_damaged_cache_is_made_again(small_campplus):
+    expected = SpeakerNetwork(fast_form.fast_network(CONTENT)).probe_vector()
+    (entry,) = user_folder().glob("network-*")
+    whole = entry.read_bytes()
+    entry.write_bytes(whole[:9000] + bytes(500) + whole[9500:])
+    np.testing.assert_array_equal(SpeakerNetwork(fast_form.fast_network(CONTENT)).probe_vector(), expected)
+    assert bytes(500) not in entry.read_bytes()[8900:9600]
+
+
+def test_another_network_or_a_wrong_graph_stays_in_float(small_campplus, monkeypatch):
+    for other in (stand_ins.small_campplus(LAYERS, seed=1), stand_ins.speaker_network()):
+        assert not fast_form.fast_network(other.SerializeToString()).is_fast_form
+    monkeypatch.setattr("spkrec.neural.fast_campplus.HEADROOM", 0.01)
+    assert not fast_form.fast_network(CONTENT).is_fast_form
+
+
+def test_only_the_fast_form_repeats_very_short_speech(small_campplus):
+    word = babble(0)[:9000]
+    for exact, heard in {True: word, False: np.tile(word, 3)}.items():
+        extractor = load_extractor("small.onnx", vad=False, exact=exact)
+        (embedding,) = extractor.embed([[word]])
+        np.testing.assert_allclose(embedding.vector, extractor.network.vector(heard), rtol=1e-6)
+        assert embedding.seconds == 9000 / 16000
+
+
+def test_a_system_keeps_its_form_and_shares_its_gallery(small_campplus):
+    write_recordings(Path("rec"), range(8), 4)
+    first, second = sorted(Path("rec").glob("*/*"))[:2]
+    for form in ("exact", "no-exact"):
+        ok(f"build-system --no-vad --{form} --extractor small.onnx rec {form}.h5")
+        ok(f"extract-embeddings --no-vad --{form} small.onnx", first, f"{form}-vector.h5")
+        own = spkrec.System.load(f"{form}.h5").query(first).embedding.vector
+        np.testing.assert_array_equal(own, stored(f"{form}-vector.h5", "vectors")[0])
+    assert 0 < error(stored("no-exact-vector.h5", "vectors"), stored("exact-vector.h5", "vectors")) < 0.05
+    ok("enroll exact.h5 Anna", second, "people.h5")
+    assert spkrec.Gallery.load(spkrec.System.load("no-exact.h5"), "people.h5").verify("Anna", second).accept
+
+
+def test_the_published_network_has_a_fast_form_that_is_close_on_real_speech(real_models, real_data):
+    fast, exact = (load_extractor("campplus", vad=False, exact=exact).network for exact in (False, True))
+    assert fast.model.is_fast_form
+    for path in sorted(real_data.glob("corpora/librispeech/*/*/*/*.opus"))[::200]:
+        samples, _ = soundfile.read(path, dtype="float32")
+        assert unit_length(fast.vector(samples)) @ unit_length(exact.vector(samples)) > 0.99
