@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from spkrec.errors import SpkrecError
 
@@ -57,13 +57,13 @@ def matrix_power(cov: Array, power: float) -> Array:
     return (vectors * values**power) @ vectors.T
 
 
-def diagonalise(matrix: Array, reference: Array) -> tuple[Array, Array]:
+def diagonalise(matrix: Array, reference: Array, dtype: DTypeLike = np.float64) -> tuple[Array, Array]:
     """Return (values, A), largest first, with A reference A' = I and A matrix A' = diag(values).
 
     `reference` must be positive definite and `matrix` positive semi-definite. The inverse of A is reference A'.
     """
-    whiten = inverse_cholesky(reference)
-    values, vectors = np.linalg.eigh(whiten @ matrix @ whiten.T)
+    whiten = inverse_cholesky(reference).astype(dtype, copy=False)
+    values, vectors = np.linalg.eigh(whiten @ matrix.astype(dtype, copy=False) @ whiten.T)
     return values[::-1].clip(0), (vectors.T @ whiten)[::-1].copy()
 
 

@@ -14,14 +14,14 @@ from support import Domain, metrics, ok, random_cov, score_column, stored, write
 
 import spkrec
 from spkrec.arrays import unit_length
-from spkrec.backend import adaptation, tuning, unsupervised
+from spkrec.backend import adaptation, plda, tuning, unsupervised, validation
 from spkrec.backend.methods import METHODS
 from spkrec.backend.model import Backend, Chain
 from spkrec.backend.recentering import recenter
 from spkrec.backend.scoring import Scorer
 from spkrec.backend.space import plda_near_cosine
-from spkrec.backend.speakers import UNLABELLED, Labelled
-from spkrec.backend.training import Design
+from spkrec.backend.speakers import UNLABELLED, Labelled, speaker_stats
+from spkrec.backend.training import Design, Trainer
 from spkrec.backend.validation import make_folds
 from spkrec.evaluation.metrics import Detection
 from spkrec.evaluation.sweep_summary import Result, advice, curves
@@ -274,3 +274,14 @@ def test_a_conclusion_starts_from_the_cosine_if_the_model_is_worse():
         Result("plain cosine", "cosine", 10, 0, 0, 0.015),
     ]
     assert "plain cosine, with an EER of 1.50%. Labelling up to 10 speakers does not beat it" in advice(curves(results))
+
+
+def test_among_very_many_speakers_one_fold_is_taken_out_of_the_statistics():
+    data = Domain(6, 1).labelled(validation.MANY_SPEAKERS, 3)
+    (fold,) = make_folds(data, seed=0)
+    trainer = Trainer(data)
+    model = trainer.train(Design(), without=np.unique(fold.speakers))
+    expected = plda.train(speaker_stats(fold.training, model.centred), 6, None, np.eye(6))
+    np.testing.assert_allclose(model.within_cov, expected.within_cov, atol=1e-3)
+    assert not np.allclose(model.within_cov, trainer.train(Design()).within_cov, atol=1e-3)
+    assert tuning.train(data, Design())[1].held_out_speakers == validation.LONE_FOLD_SPEAKERS

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from spkrec.arrays import Array, checked_vectors, diagonalise, spans, unit_length
 from spkrec.backend.model import Backend, scale_to
@@ -34,8 +35,9 @@ class ScoreTable:
 
     def matrix(self, rows: Array | slice = slice(None), columns: Array | slice = slice(None)) -> Array:
         scores = self.left[rows] @ self.right[columns].T
-        scores += self.enroll_terms[rows, None]
-        scores += self.test_terms[:, columns][self.count_index[rows]]
+        scores += self.enroll_terms[rows, None].astype(scores.dtype)
+        test_terms = self.test_terms[:, columns].astype(scores.dtype)
+        scores += test_terms if len(test_terms) == 1 else test_terms[self.count_index[rows]]
         return scores
 
     def at(self, enroll: Array, test: Array) -> Array:
@@ -74,9 +76,10 @@ def enrolments(model: Backend, vectors: Array, groups: Sequence[Array] | None) -
 class Scorer:
     """A back end in its diagonal basis."""
 
-    def __init__(self, model: Backend) -> None:
+    def __init__(self, model: Backend, dtype: DTypeLike = np.float64) -> None:
+        """float32 is faster, and precise enough to rank models."""
         self.model = model
-        self.psi, self.basis = diagonalise(*model.shrunk_covs())
+        self.psi, self.basis = diagonalise(*model.shrunk_covs(), dtype)
         if model.scoring == "llr":  # where speakers do not differ, nothing is added to a score
             kept = self.psi > 1e-12 * self.psi[0]
             self.psi, self.basis = self.psi[kept], self.basis[kept]

@@ -86,6 +86,10 @@ class SpeakerStats:
         means = self.speaker_sums / self.counts[:, None]
         return means.T @ means / len(means)
 
+    def without(self, part: "SpeakerStats", is_in_part: Array) -> "SpeakerStats":
+        """`is_in_part` (M,) marks the speakers whose statistics `part` holds."""
+        return SpeakerStats(self.counts[~is_in_part], self.speaker_sums[~is_in_part], self.scatter - part.scatter)
+
     def projected(self, matrix: Array) -> "SpeakerStats":
         return SpeakerStats(self.counts, self.speaker_sums @ matrix.T, matrix @ self.scatter @ matrix.T)
 

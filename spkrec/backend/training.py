@@ -58,6 +58,7 @@ class Trainer:
         self.whiten_on = whiten_on
         self.center, cov = (self.own_mean, own_cov) if whiten_on is None else mean_and_cov(whiten_on)
         self.cov = self.basis @ cov @ self.basis.T
+        self._stats: dict[tuple[object, ...], tuple[Chain, SpeakerStats]] = {}
 
     def resolve(self, design: Design, strict: bool = True) -> Design:
         """Fill in the ranks. One that the data cannot support is refused or, if not `strict`, lowered."""
@@ -80,20 +81,32 @@ class Trainer:
             design = replace(design, session_rank=rank)
         return design
 
-    def train(self, design: Design, whitening_shrink: float = 0.0) -> Backend:
-        """The plain model: its covariances are not shrunk."""
+    def train(self, design: Design, whitening_shrink: float = 0.0, without: Array | None = None) -> Backend:
+        """The plain model: its covariances are not shrunk. The speakers in `without` count only for the chain."""
         design = self.resolve(design)
-        chain = Chain(self.own_mean, self._projection(design, whitening_shrink), design.length_norm)
-        scoring_chain, zero = replace(chain, center=self.center), np.zeros(chain.dim)
         if design.model == "cosine":
-            # The cosine ranks trials as this isotropic model does, which also gives `recenter` its scale.
-            half = np.eye(chain.dim) * np.mean(chain.apply(self.data.vectors[:10_000]) ** 2) / 2
-            return Backend(scoring_chain, zero, half, half, chain.dim, scoring="cosine")
-        stats = speaker_stats(self.data, chain.apply)
+            return self._cosine(self._chain(design, whitening_shrink))
+        key = replace(design, num_iters=None), whitening_shrink
+        if key not in self._stats:
+            chain = self._chain(design, whitening_shrink)
+            self._stats[key] = chain, speaker_stats(self.data, chain.apply)
+        chain, stats = self._stats[key]
+        if without is not None:
+            part = speaker_stats(self.data.only(without), chain.apply)
+            stats = stats.without(part, np.isin(self.data.speaker_numbers, without))
         model = _fit_plda(stats, chain, design)
         if design.model == "two-cov":
             model = plda.with_full_rank(model, stats)
+        scoring_chain, zero = replace(chain, center=self.center), np.zeros(chain.dim)
         return Backend(scoring_chain, zero, model.across_cov, model.within_cov, design.rank or chain.dim)
+
+    def _cosine(self, chain: Chain) -> Backend:
+        """The cosine ranks trials as this isotropic model does, which also gives `recenter` its scale."""
+        half = np.eye(chain.dim) * np.mean(chain.apply(self.data.vectors[:10_000]) ** 2) / 2
+        return Backend(replace(chain, center=self.center), np.zeros(chain.dim), half, half, chain.dim, scoring="cosine")
+
+    def _chain(self, design: Design, whitening_shrink: float) -> Chain:
+        return Chain(self.own_mean, self._projection(design, whitening_shrink), design.length_norm)
 
     def _projection(self, design: Design, whitening_shrink: float) -> Array:
         projection = self.basis

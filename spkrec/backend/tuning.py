@@ -33,6 +33,7 @@ SHRINK_AXES = {
     ("across_shrink",): SHRINKS,
 }
 SEARCH_ITERS = 3  # of EM, which starts close enough for these to rank settings
+HOPELESS = 4  # times the best loss. A start that is worse than this is not followed.
 KEPT_CHAIN = {"centre_kept": 1.0, "whitening_kept": 1.0}
 NEAR_COSINE = {"near_cosine": 1.0}  # the setting that stands for `plda_near_cosine`, which uses no old model
 LUCK_MARGINS = 1.5  # against it. With few speakers, the best of the many settings that were tried often wins by luck.
@@ -74,7 +75,7 @@ def train(
     if shrink is not None or design.model == "cosine":
         choice = Choice(_equal_shrinks(shrink or 0.0))
     elif folds := make_folds(data, seed):
-        choice = _choose_shrinks(folds, replace(design, num_iters=SEARCH_ITERS), trainer.whiten_on)
+        choice = _choose_shrinks(folds, design, trainer)
     else:
         log.warning("fewer than %d speakers can be held out, so the shrinkage is set by a rule", MIN_SPEAKERS)
         choice = Choice(_equal_shrinks(round(len(trainer.basis) / (len(trainer.basis) + trainer.num_utterances), 2)))
@@ -85,14 +86,17 @@ def _equal_shrinks(amount: float) -> Setting:
     return dict.fromkeys(("whitening_shrink", "across_shrink", "within_shrink"), amount)
 
 
-def _choose_shrinks(folds: list[Fold], design: Design, whiten_on: Array | None) -> Choice:
+def _choose_shrinks(folds: list[Fold], design: Design, whole: Trainer) -> Choice:
+    # Very many speakers give the same whitening with or without a fold, and their moments are nearly what EM finds.
+    has_many = len(folds) == 1
+    design = replace(design, num_iters=1 if has_many else SEARCH_ITERS)
     with quietly():
-        trainers = list(parallel_map(lambda fold: Trainer(fold.training, whiten_on), folds))
+        trainers = [whole] if has_many else list(parallel_map(lambda f: Trainer(f.training, whole.whiten_on), folds))
 
     @cache
     def plain(index: int, whitening_shrink: float) -> tuple[Backend, Array]:
-        trainer = trainers[index]
-        model = trainer.train(trainer.resolve(design, strict=False), whitening_shrink)
+        trainer, held_out = trainers[index], np.unique(folds[index].speakers)
+        model = trainer.train(trainer.resolve(design, strict=False), whitening_shrink, held_out if has_many else None)
         # The held-out speakers are of the training domain, so they are centred on its mean.
         model = replace(model, chain=replace(model.chain, center=trainer.own_mean))
         return model, model.centred(folds[index].vectors)
@@ -107,7 +111,11 @@ def _choose_shrinks(folds: list[Fold], design: Design, whiten_on: Array | None) 
     search = Search(scores, folds)
     chosen = _equal_shrinks(0.0)
     if search.result(chosen).eer >= NEARLY_PERFECT:
-        chosen = search.improve(chosen, SHRINK_AXES | {("whitening_shrink",): WHITENING_SHRINKS})
+        if has_many:
+            chosen = search.improve(chosen, SHRINK_AXES)
+        # Another whitening costs a pass over all the vectors. With very many, it pays only on the way to the cosine.
+        if not has_many or chosen["within_shrink"] > COSINE_LIKE_SHRINK:
+            chosen = search.improve(chosen, SHRINK_AXES | {("whitening_shrink",): WHITENING_SHRINKS})
     if not search.result(chosen).beats_chance:
         log.warning(USELESS_LABELS, "the model is only the centred cosine")
         chosen = _equal_shrinks(1.0)
@@ -155,7 +163,8 @@ def adapt(
 
     adapter = partial(Adapter, method=declared, out_of_domain=out_of_domain, num_iters=num_iters)
     if axes and (folds := make_folds(data, seed)):
-        adapters = parallel_map(lambda fold: adapter(_centred_without(model, data, fold), fold.training), folds)
+        quick = partial(adapter, num_iters=num_iters or (1 if len(folds) == 1 else None))
+        adapters = parallel_map(lambda fold: quick(_centred_without(model, data, fold), fold.training), folds)
         search = _search(folds, list(adapters))
         chosen = _choose_adaptation(search, start, axes, try_cosine=not given and shrink is None)
         if declared.name == AUTO:
@@ -216,10 +225,15 @@ def _centred_without(model: Backend, data: Labelled, fold: Fold) -> Backend:
 
 
 def _search(folds: list[Fold], adapters: list[Adapter]) -> Search:
+    centred: dict[tuple[int, KeptChain | None], Array] = {}
+
     def scores(setting: Setting) -> list[Array]:
         def of_fold(index: int) -> Array:
             model = adapters[index].adapted(setting)
-            return folds[index].scores(model, model.centred(folds[index].vectors))
+            key = index, None if setting == NEAR_COSINE else KeptChain.of(setting)
+            if key not in centred:
+                centred[key] = model.centred(folds[index].vectors)
+            return folds[index].scores(model, centred[key])
 
         return list(parallel_map(of_fold, range(len(folds))))
 
@@ -231,9 +245,9 @@ def _choose_adaptation(search: Search, start: Setting, axes: Axes, try_cosine: b
     # Shrinkage and new data can stand in for each other, so the paper's plain model is a second start.
     plain_start = start | {name: 0.4 if "alpha" in name else 0.0 for names in axes for name in names}
     chosen = search.better(chosen, search.improve(plain_start, axes), 0.5)
-    if try_cosine:
-        # A pretrained network may suit the new domain better than the old domain's centre and whitening do.
-        cosine = plain_start | dict.fromkeys(KEPT_CHAIN, 0.0) | {"across_shrink": 1.0, "within_shrink": 1.0}
+    # A pretrained network may suit the new domain better than the old domain's centre and whitening do.
+    cosine = plain_start | dict.fromkeys(KEPT_CHAIN, 0.0) | {"across_shrink": 1.0, "within_shrink": 1.0}
+    if try_cosine and search.result(cosine).loss < HOPELESS * search.result(chosen).loss:
         rival = search.improve(cosine, axes | {("centre_kept",): CENTRE_SHARES})
         # Neither start is the safer one, so only the part of the margin that is due to few speakers applies.
         chosen = search.better(chosen, rival, search.few_speakers_share)

@@ -16,9 +16,13 @@ from spkrec.evaluation.metrics import Detection
 
 MIN_SPEAKERS = 6  # with two sessions or more. Fewer leave nothing to compare.
 FOLD_UTTERANCES = 1000  # they are all scored against each other, which gives half a million trials
-FOLD_SPEAKERS = 200  # so that each of them keeps about five utterances
+LEAST_UTTERANCES = 5  # of a held-out speaker are kept, if there are so many
+FOLD_SPEAKERS = FOLD_UTTERANCES // LEAST_UTTERANCES
 NUM_FOLDS = 5  # each fold then trains on four fifths of the speakers, which is nearly as good as all
 ENOUGH_SPEAKERS = 400  # held out in all. More would only cost time.
+
+# Among very many speakers, one larger fold serves. Its speakers are hardly missed, and each model is trained only once.
+MANY_SPEAKERS, LONE_FOLD_SPEAKERS = 1500, 300
 
 # When speakers are few, they are split in several ways, so that most pairs of them meet in some fold.
 FEW_SPEAKERS = 20
@@ -40,10 +44,13 @@ class Splitting(NamedTuple):
     num_folds: int
     repeats: int  # each time with the speakers in another order
     enough_speakers: float = ENOUGH_SPEAKERS  # no more folds are made once these have been held out
+    fold_speakers: int = FOLD_SPEAKERS  # at most
 
     @classmethod
     def quick(cls, num_speakers: int) -> "Splitting":
         """For a search that trains many models. A fold has three speakers or more."""
+        if num_speakers >= MANY_SPEAKERS:
+            return cls(NUM_FOLDS, 1, LONE_FOLD_SPEAKERS, LONE_FOLD_SPEAKERS)
         repeats = FEW_SPEAKERS_REPEATS if num_speakers < FEW_SPEAKERS else 1
         return cls(min(NUM_FOLDS, num_speakers // 3), repeats)
 
@@ -97,8 +104,12 @@ class Fold:
     def scores(self, model: Backend, centred: Array) -> Array:
         """The score of every pair, where `centred` (H, d) is `model.centred(vectors)`."""
         counts = np.ones(len(centred), int)
-        table = Scorer(model).table_of_centred(centred, counts, centred)
-        return table.matrix()[self.pairs]
+        table = Scorer(model, centred.dtype).table_of_centred(centred, counts, centred)
+        return table.matrix().take(self._pair_places)
+
+    @cached_property
+    def _pair_places(self) -> Array:
+        return self.pairs.first * len(self.rows) + self.pairs.second
 
 
 def repeated_speakers(data: Labelled) -> Array:
@@ -119,13 +130,13 @@ def hold_out(data: Labelled, candidates: Array, splitting: Splitting, random: np
     groups: list[Array] = []
     for _ in range(splitting.repeats):
         shuffled = random.permutation(candidates)
-        groups += [group[:FOLD_SPEAKERS] for group in np.array_split(shuffled, splitting.num_folds)]
+        groups += [group[: splitting.fold_speakers] for group in np.array_split(shuffled, splitting.num_folds)]
 
     folds: list[Fold] = []
     for group in groups:
         if len(folds) * len(groups[0]) >= splitting.enough_speakers:
             break
-        most = FOLD_UTTERANCES // len(group)
+        most = max(FOLD_UTTERANCES // len(group), LEAST_UTTERANCES)
         rows = np.concatenate([_some_rows(data, speaker, most, random) for speaker in group])
         others = np.setdiff1d(data.speaker_numbers, group)
         folds.append(Fold(data.only(others), rows, data.speakers[rows]))
