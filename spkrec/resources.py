@@ -82,6 +82,11 @@ def num_threads() -> int:
     return _num_threads or available_cores()
 
 
+def free_threads() -> int:
+    """How many threads the caller may start. A worker of `parallel_map` has only itself."""
+    return 1 if getattr(_worker, "busy", False) else num_threads()
+
+
 class _OneBlasThread:
     """While our threads run, BLAS gets one each. Its limit is the whole program's, so the last user restores it."""
 
@@ -113,7 +118,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
 
     Only a few items are in flight, so a stream stays a stream. Inside a worker it is plain `map`.
     """
-    count = 1 if getattr(_worker, "busy", False) else num_threads()
+    count = free_threads()
     if count == 1:
         yield from map(function, items)
         return

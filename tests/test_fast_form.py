@@ -86,7 +86,8 @@ def test_a_system_keeps_its_form_and_shares_its_gallery(small_campplus):
         np.testing.assert_array_equal(own, stored(f"{form}-vector.h5", "vectors")[0])
     assert 0 < error(stored("no-exact-vector.h5", "vectors"), stored("exact-vector.h5", "vectors")) < 0.05
     ok("enroll exact.h5 Anna", second, "people.h5")
-    assert spkrec.Gallery.load(spkrec.System.load("no-exact.h5"), "people.h5").verify("Anna", second).accept
+    exact, fast = (spkrec.Gallery.load(spkrec.System.load(name), "people.h5") for name in ("exact.h5", "no-exact.h5"))
+    assert fast.verify("Anna", second).llr > exact.verify("Anna", sorted(Path("rec").glob("*/*"))[-1]).llr
 
 
 def test_the_published_network_has_a_fast_form_that_is_close_on_real_speech(real_models, real_data):
