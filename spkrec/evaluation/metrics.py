@@ -148,11 +148,17 @@ class Detection:
 
     @cached_property
     def _hull(self) -> Array:
-        """The corners on the convex hull, by pooling adjacent violators."""
-        from scipy.optimize import isotonic_regression
+        """The corners on the convex hull. Those that bend the wrong way are dropped, until none is left.
 
-        sizes = np.diff(self.missed + self.rejected)
-        return isotonic_regression(np.diff(self.missed) / sizes, weights=sizes).blocks
+        scipy's isotonic regression does the same, but importing it takes longer than evaluating 400,000 trials.
+        """
+        corners = np.arange(len(self.missed))
+        while True:
+            missed, rejected = np.diff(self.missed[corners]), np.diff(self.rejected[corners])
+            is_convex = missed[1:] * rejected[:-1] > missed[:-1] * rejected[1:]
+            if is_convex.all():
+                return corners
+            corners = corners[np.concatenate([[True], is_convex, [True]])]
 
 
 def crossing(miss: Array, false_alarm: Array) -> float:

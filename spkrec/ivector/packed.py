@@ -64,8 +64,11 @@ def _by_reference(value: bytes | float | Array) -> Any:
     if isinstance(value, np.ndarray):
         assert value.flags.c_contiguous and value.itemsize == 4
         return ctypes.c_void_p(value.ctypes.data)
-    if isinstance(value, bytes):
-        return value
+    return value if isinstance(value, bytes) else _number_by_reference(value)
+
+
+@functools.lru_cache(maxsize=64, typed=True)  # LAPACK only reads them, and the same few come for every utterance
+def _number_by_reference(value: float) -> Any:
     return ctypes.byref(ctypes.c_float(value) if isinstance(value, float) else ctypes.c_int(value))
 
 

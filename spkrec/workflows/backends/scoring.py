@@ -21,8 +21,6 @@ from spkrec.io.trials import score_layout, write_scores
 from spkrec.store.archive import kind_of
 from spkrec.store.files import is_hdf5
 from spkrec.store.shards import Job, share
-from spkrec.system import ready_made
-from spkrec.system.system import System
 from spkrec.workflows.backends.matching import EnrollMap, match
 from spkrec.workflows.inputs import AnyTrials, AnyVectors, File, as_model, as_trials, as_vectors
 
@@ -87,7 +85,7 @@ def score(
         found.require_no_overlap()
     if others and (shared := others.rows.keys() & {*found.enroll.ids, *found.test.ids}):
         log.warning("%d of the cohort's ids are also enrolled or tested, which biases their scores", len(shared))
-    if isinstance(comparer, System):
+    if hasattr(comparer, "report_unfamiliar"):
         comparer.report_unfamiliar(*([enroll_vectors] if is_same else [enroll_vectors, test_vectors]))
     del enroll_vectors, test_vectors
     counts = None if num_utts is None else _counts(num_utts, found.enroll)
@@ -129,6 +127,12 @@ def _load(model: File | Comparer) -> Comparer | None:
         return model
     if os.fspath(model) == COSINE and not is_hdf5(Path(model)):
         return None
+    if kind_of(Path(model)) == "backend":
+        return as_model(model)
+    # Only now, because loading a system's code takes as long as scoring 100,000 trials.
+    from spkrec.system import ready_made
+    from spkrec.system.system import System
+
     is_system = ready_made.is_named(Path(model)) or kind_of(Path(model)) == "system"
     return System.load_lazily(Path(model)) if is_system else as_model(model)
 
