@@ -2,6 +2,7 @@ import csv
 import functools
 import http.server
 import os
+import runpy
 import shutil
 import sys
 import tarfile
@@ -9,8 +10,11 @@ import threading
 import zipfile
 from pathlib import Path
 
+import click
 import pytest
 from support import ROOT, needs_kaldi, ok, own_method_example, shell, write_experiment
+
+from spkrec.cli.main import spkrec
 
 
 def eers(path):
@@ -133,3 +137,8 @@ def test_a_download_is_whole_or_absent():
         server.shutdown()
     assert sorted(path.name for path in Path("out").iterdir()) == ["whole", "zipped"]
     assert Path("out/whole/corpus/file").read_bytes() == Path(__file__).read_bytes()
+
+
+def test_the_benchmark_times_every_command():
+    script = runpy.run_path(str(ROOT / "recipes/benchmark/everything.py"))
+    assert {line.split()[0] for line in script["COMMANDS"]} == set(spkrec.list_commands(click.Context(spkrec)))

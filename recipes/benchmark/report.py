@@ -31,6 +31,7 @@ LARGE = {
     "adapt": "adapt-plda with its search, 36,470 x 600",
     "embeddings": "extract-embeddings --no-vad, on 12 speakers' real speech",
     "detection": "the same with the speech detector",
+    "exact": "the same with --no-vad --exact",
     "diarization": "diarize, a simulated talk of four people",
     "long-embedding": "extract-embeddings, a one-hour recording",
     "build-small": "build-system, 3,000 labelled vectors, two threads",
@@ -156,8 +157,9 @@ def tables(divide: int) -> Iterator[tuple[str, Table]]:
     yield "spkrec alone", [["", "CPU s", "wall s", "GB"], *rows]
     if has("embeddings.sherpa"):
         rival = cost("embeddings.sherpa").cpu
-        shares = (f"{cost(f'{name}.ours').cpu / rival:.2f}" for name in ("embeddings", "detection"))
-        yield "CPU time over sherpa-onnx's", [["its CPU s", "--no-vad", "with the detector"], [f"{rival:.3g}", *shares]]
+        ratios = (f"{rival / cost(f'{name}.ours').cpu:.2f}" for name in ("detection", "embeddings", "exact"))
+        header = ["its CPU s", "default", "--no-vad", "--no-vad --exact"]
+        yield "Embeddings, times as fast as sherpa-onnx", [header, [f"{rival:.3g}", *ratios]]
     if has("diarization.sherpa"):
         rival, own = cost("diarization.sherpa").cpu, cost("diarization.ours").cpu
         header = ["sherpa-onnx's CPU s", "spkrec's", "times as fast"]
@@ -167,10 +169,12 @@ def tables(divide: int) -> Iterator[tuple[str, Table]]:
         rows = [
             [name, f"{1000 * value:.1f}", f"{value / costs['extraction alone']:.2f}"] for name, value in costs.items()
         ]
-        yield "A warm query of five seconds", [["", "CPU ms", "ratio"], *rows]
+        yield "A warm query of five seconds", [["", "ms", "ratio"], *rows]
 
 
 if __name__ == "__main__":
     if (divisor := int(sys.argv[1])) > 1:
         print(f"Sizes are divided by {divisor}: these figures only show that the benchmark runs.\n")
     print("\n\n".join(f"{title}\n{as_text(table)}" for title, table in tables(divisor) if len(table) > 1))
+    if has("everything"):
+        print(f"\n{Path('costs/everything').read_text().strip()}")

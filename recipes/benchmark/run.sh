@@ -8,12 +8,13 @@ set -eo pipefail
 # shellcheck source=recipes/utils/options.sh
 source "$(dirname "$0")/../utils/options.sh"
 source "$recipes/speechocean/corpus.sh"
-option parts LIST speech,kernels,backend,systems,scale "some of speech,kernels,backend,systems,scale, in that order (default: all).
-kernels and systems need speech, and scale needs kernels too, from this run or an earlier one"
+all_parts=speech,kernels,backend,systems,scale,everything
+option parts LIST $all_parts "some of $all_parts, in that order (default: all).
+kernels, systems and everything need speech, and scale needs kernels too, from this run or an earlier one"
 option divide N 1 "shrink the data and the models by this, to try the script (default: 1)"
 parse_options "$@"
 output_folder exp/benchmark
-[[ ,$parts =~ ^(,speech)?(,kernels)?(,backend)?(,systems)?(,scale)?$ ]] || die "--parts is '$parts'. See --help."
+[[ ,$parts =~ ^(,speech)?(,kernels)?(,backend)?(,systems)?(,scale)?(,everything)?$ ]] || die "--parts is '$parts'. See --help."
 command -v ivector-compute-plda >/dev/null ||
   die "Kaldi's programs are not on PATH. One source is conda-forge: conda create -p DIR -c conda-forge 'kaldi=*=cpu*'"
 source "$recipes/path.sh"
@@ -50,5 +51,8 @@ source "$recipes/benchmark/kernels.sh"
 source "$recipes/benchmark/backend.sh"
 source "$recipes/benchmark/systems.sh"
 source "$recipes/benchmark/scale.sh"
+benchmark_everything() {
+  "$python" "$recipes/benchmark/everything.py" data/ood "$divide" >costs/everything
+}
 for part in ${parts//,/ }; do "benchmark_$part"; done
 "$python" "$recipes/benchmark/report.py" "$divide" | tee results.txt

@@ -17,6 +17,7 @@ import spkrec
 from spkrec.errors import reported
 from spkrec.io.data_dir import read_data, write_data
 from spkrec.io.pretrained import SEGMENTER, find_model
+from spkrec.resources import set_num_threads
 from spkrec.store.files import write_lines
 
 DIM, UTTERANCES_EACH = 192, 20
@@ -86,14 +87,14 @@ def sherpa_diarize() -> None:
 
 
 def queries(divide: int) -> None:
-    """Print the CPU seconds of a warm query."""
+    """Print the seconds of a warm query."""
 
     def cost(work: Callable[[], object]) -> float:
         times = []
         for _ in range(15):
-            start = time.process_time()
+            start = time.perf_counter()
             work()
-            times.append(time.process_time() - start)
+            times.append(time.perf_counter() - start)
         return float(np.median(times))
 
     system, audio, size = spkrec.System.load("systems/system.h5"), "systems/five.wav", GALLERY_SIZE // divide**2
@@ -102,6 +103,9 @@ def queries(divide: int) -> None:
         "extraction alone": cost(lambda: system.query(audio)),
         "verify": cost(lambda: gallery.verify("Anna", audio)),
     }
+    set_num_threads(2)
+    costs["verify, on two threads"] = cost(lambda: gallery.verify("Anna", audio))
+    set_num_threads(1)
     for number, vector in enumerate(np.random.default_rng(0).standard_normal((size, system.dim), np.float32)):
         gallery.enroll(str(number), vector, force=True)
     print(json.dumps(costs | {f"identify among {size:,} people": cost(lambda: gallery.identify(audio))}))
