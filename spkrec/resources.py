@@ -6,7 +6,7 @@ import resource
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -119,7 +119,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     Only a few items are in flight, so a stream stays a stream. Inside a worker it is plain `map`.
     """
     count = free_threads()
-    if count == 1:
+    if count == 1 or (isinstance(items, Sized) and len(items) == 1):  # a lone item may use the threads itself
         yield from map(function, items)
         return
     from concurrent.futures import Future, ThreadPoolExecutor

@@ -46,7 +46,7 @@ def _archive_queries(system: System, paths: Sequence[Path], channel: int, skip_u
                 log.warning("left out %s", error)
                 return []
 
-        for found in parallel_map(queries, group):
+        for found in parallel_map(queries, list(group)):
             yield from found
 
 
