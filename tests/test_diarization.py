@@ -70,3 +70,11 @@ def test_a_long_tape_on_disk_gives_back_the_sum_of_its_streams(monkeypatch):
     samples = np.arange(1000, dtype=np.float32)
     with tape.recorded([np.split(samples, 4), [np.ones(500)]], 100) as recorded:
         assert recorded.read([(4.98, 5.02), (9.99, 12)]).tolist() == [499, 500, 500, 501, 999]
+
+
+def test_two_series_of_windows_outvote_a_third():
+    points, _ = windows_of(2)
+    one_voice, _ = windows_of(1, turns_each=8)
+    assert len(grouping.speaker_centres(one_voice, UNKNOWN)) == 1
+    three_series = np.stack([one_voice, points, points], axis=1).reshape(-1, points.shape[1])
+    assert len(grouping.agreed_centres(three_series, 3, UNKNOWN)) == 2

@@ -26,7 +26,7 @@ INDEPENDENT_SHARE = 0.65  # overlapping windows say as much as this share of the
 
 # Two clusters are one speaker if they are more alike than a limit. Small clusters differ in their words too, so the
 # limit depends on the smaller one's size, on a logarithmic scale. These were chosen on simulated calls and meetings.
-LIMIT_SIZES, LIKENESS_LIMITS = (3, 40), (0.4, 0.72)
+LIMIT_SIZES, LIKENESS_LIMITS = (3, 40), (0.4, 0.76)
 # A channel such as the telephone makes all windows more alike, also those of two people. That shows in how consistent
 # the first clusters are, and it moves the limit.
 CONSISTENCIES, LIMIT_SHIFTS = (0.46, 0.6), (-0.03, 0.05)
@@ -44,6 +44,27 @@ class Clusters(NamedTuple):
         weights = _membership(labels) * np.where(is_inside, 1, EDGE_WEIGHT)
         weighted_sizes = weights.sum(axis=1) ** 2 / np.vecdot(weights, weights)
         return cls(np.bincount(labels), unit_length(weights @ points), INDEPENDENT_SHARE * (weighted_sizes + 1))
+
+
+def agreed_centres(points: Array, num_series: int, bounds: Bounds) -> Array:
+    """(speakers, D). Each series of windows is grouped by itself, and the answer that is nearest to the others wins.
+
+    Where a window happens to fall can tip one merge, and that may lose a whole speaker. It seldom tips two series.
+    """
+    answers = [speaker_centres(points[first::num_series], bounds) for first in range(min(num_series, len(points)))]
+    groupings = [_membership(_nearest(points, centres)) for centres in answers]
+    support = [sum(_windows_in_common(one, other) for other in groupings) for one in groupings]
+    return answers[np.argmax(support)]
+
+
+def _windows_in_common(one: Array, other: Array) -> float:
+    """Under the best pairing of two groupings' clusters, each (K, N)."""
+    if one is other:
+        return one.shape[1]
+    from scipy.optimize import linear_sum_assignment  # a query has one series, and is spared this slow import
+
+    shared = one @ other.T
+    return float(shared[linear_sum_assignment(shared, maximize=True)].sum())
 
 
 def speaker_centres(points: Array, bounds: Bounds) -> Array:

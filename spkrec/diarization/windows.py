@@ -62,11 +62,14 @@ class Windows:
     starts: Array  # (windows,) places in `frames`
 
     @classmethod
-    def of(cls, activity: Activity) -> "Windows":
-        """They are spread evenly, so that the last one ends where the speech does."""
+    def of(cls, activity: Activity, num_series: int = 1) -> "Windows":
+        """They are spread evenly, so that the last one ends where the speech does.
+
+        Several series of windows take turns. Within one series, neighbours share half of their audio.
+        """
         frames = np.flatnonzero(activity.is_clear)
         last_start = max(len(frames) - WINDOW_FRAMES, 0)
-        count = round(last_start / HOP_FRAMES) + 1 if len(frames) >= LEAST_FRAMES else 0
+        count = num_series * round(last_start / HOP_FRAMES) + 1 if len(frames) >= LEAST_FRAMES else 0
         return cls(frames, np.linspace(0, last_start, count).astype(int))
 
     @property

@@ -6,7 +6,7 @@ import numpy as np
 
 from spkrec.arrays import Array, unit_length
 from spkrec.backend.space import Space
-from spkrec.diarization.grouping import speaker_centres
+from spkrec.diarization.grouping import agreed_centres
 from spkrec.diarization.resegmentation import speaker_times
 from spkrec.diarization.windows import Activity, Windows
 from spkrec.errors import SpkrecError
@@ -19,6 +19,7 @@ from spkrec.neural.speech import all_as_speech
 from spkrec.resources import parallel_map
 from spkrec.speakers.clustering import UNKNOWN, Bounds
 
+SERIES = 3  # of windows: the fewest among which two can outvote one
 ENOUGH_SECONDS = 60  # of a voice. More hardly improves its vector.
 # The segmentation model takes some music for speech. The speech detector then agrees with less than this share of it.
 LEAST_SPEECH_SHARE = 0.15
@@ -36,18 +37,18 @@ class VoiceFinder:
             return resampled(tape.read([(start, end)]), tape.rate, segmentation.RATE)
 
         activity = Activity.of_probabilities(*segmenter.segment(read, tape.seconds))
-        return [times for times in self._speakers(tape, activity, bounds) if self._is_speech(tape, times)]
+        return [times for times in self._speakers(tape, activity, bounds, SERIES) if self._is_speech(tape, times)]
 
     def without_overlap(self, tape: Tape) -> list[Array]:
-        """The same, with only the models that a system holds."""
-        return self._speakers(tape, Activity.of_times(self._speech_times(tape)), UNKNOWN)
+        """The same more quickly, with only the models that a system holds."""
+        return self._speakers(tape, Activity.of_times(self._speech_times(tape)), UNKNOWN, num_series=1)
 
     def embedding(self, tape: Tape, times: Array) -> Embedding | str:
         (outcome,) = self.extractor.embed([tape.stream(_first_part(times))])
         return outcome
 
-    def _speakers(self, tape: Tape, activity: Activity, bounds: Bounds) -> list[Array]:
-        windows = Windows.of(activity)
+    def _speakers(self, tape: Tape, activity: Activity, bounds: Bounds, num_series: int) -> list[Array]:
+        windows = Windows.of(activity, num_series)
         if not len(windows.starts):
             return []
 
@@ -58,7 +59,7 @@ class VoiceFinder:
         if not np.isfinite(vectors).all():
             raise SpkrecError("the network gave NaN or infinity. Check the audio.")
         points = self.space.directions(unit_length(vectors))
-        return speaker_times(activity, windows, points @ speaker_centres(points, bounds).T)
+        return speaker_times(activity, windows, points @ agreed_centres(points, num_series, bounds).T)
 
     def _is_speech(self, tape: Tape, times: Array) -> bool:
         part = _first_part(times)
