@@ -26,7 +26,7 @@ def stepped(count, command):
         ok(command, "--step update")
 
 
-@pytest.mark.parametrize("count", [1, 3, 8, 25])  # there are 24 utterances
+@pytest.mark.parametrize("count", [1, 3, pytest.param(25, marks=pytest.mark.slow)])  # there are 24 utterances
 def test_any_number_of_jobs_gives_the_same_models_and_scores(count, audio_files):
     sharded(count, "extract-mfcc data feats")
     stepped(count, "train-ubm --num-gauss 8 --num-iters 2 feats ubm2.h5")

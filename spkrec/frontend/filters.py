@@ -1,13 +1,17 @@
 """Windows and mel filter banks."""
 
-import tempfile
-import warnings
+import io
+import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 
 from spkrec.arrays import Array
-from spkrec.cache import cached_array, numba_caching_in
+from spkrec.cache import cached_array
 from spkrec.errors import SpkrecError
+from spkrec.frontend import librosa_mel
 
 TINY = float(np.finfo(np.float32).eps)
 
@@ -20,19 +24,19 @@ def window(name: str, length: int) -> Array:
 def mel_filters(rate: int, fft_size: int, count: int, low: float, high: float) -> Array:
     """librosa's triangles of height 1, which are straight in Hz. The shape is (count, fft_size / 2 + 1).
 
-    Importing librosa takes longer than extracting half an hour of features, so the result is kept on disk.
+    Importing librosa takes as long as extracting half an hour of features, so the result is kept on disk.
     """
 
     def compute() -> Array:
-        import librosa
-
-        # librosa compiles some functions as it loads them. Jobs that start together must not share those.
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            numba_caching_in(folder),
-            warnings.catch_warnings(action="ignore"),
-        ):
-            return librosa.filters.mel(sr=rate, n_fft=fft_size, n_mels=count, fmin=low, fmax=high, htk=True, norm=None)
+        # As it loads, librosa compiles functions that we never call, for over ten seconds. Switching the compiler off
+        # would slow down a program that uses librosa itself, so this happens in a process of its own.
+        settings = json.dumps({"sr": rate, "n_fft": fft_size, "n_mels": count, "fmin": low, "fmax": high})
+        command = [sys.executable, "-P", librosa_mel.__file__, settings]
+        done = subprocess.run(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, check=False)
+        if done.returncode:
+            cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise SpkrecError(f"librosa could not make the mel filters ({cause}). Install it again.")
+        return np.load(io.BytesIO(done.stdout))
 
     filters = cached_array("mel", (rate, fft_size, count, low, high), compute)
     if not filters.any(axis=1).all():
