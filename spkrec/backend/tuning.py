@@ -2,19 +2,18 @@
 
 from dataclasses import replace
 from functools import cache, partial
-from typing import NamedTuple
 
 import numpy as np
 
 from spkrec.arrays import Array, checked_vectors
 from spkrec.backend import adaptation
-from spkrec.backend.adaptation import Alpha, Task
+from spkrec.backend.adapter import NEAR_COSINE, Adapter, KeptChain, shrunk
 from spkrec.backend.methods import AUTO, Method, find_method
 from spkrec.backend.model import Backend
 from spkrec.backend.recentering import recenter
 from spkrec.backend.search import Choice, Search, Setting
 from spkrec.backend.space import plda_near_cosine
-from spkrec.backend.speakers import UNLABELLED, Labelled, SpeakerStats, speaker_stats
+from spkrec.backend.speakers import UNLABELLED, Labelled, SpeakerStats
 from spkrec.backend.training import Design, Trainer, require_speakers
 from spkrec.backend.validation import MIN_SPEAKERS, Fold, make_folds
 from spkrec.errors import require_between
@@ -35,8 +34,7 @@ SHRINK_AXES = {
 SEARCH_ITERS = 3  # of EM, which starts close enough for these to rank settings
 HOPELESS = 4  # times the best loss. A start that is worse than this is not followed.
 KEPT_CHAIN = {"centre_kept": 1.0, "whitening_kept": 1.0}
-NEAR_COSINE = {"near_cosine": 1.0}  # the setting that stands for `plda_near_cosine`, which uses no old model
-LUCK_MARGINS = 1.5  # against it. With few speakers, the best of the many settings that were tried often wins by luck.
+LUCK_MARGINS = 1.5  # against NEAR_COSINE. With few speakers, the best of many settings often wins by luck.
 # Below this held-out EER, the errors are a handful, and cannot show that shrinking helps. It may do much harm in
 # another domain, because it hides the directions in which a voice hardly varies.
 NEARLY_PERFECT = 0.005
@@ -51,17 +49,6 @@ TOO_FEW_SPEAKERS = (
     "kept. Label more speakers, or give `alpha`."
 )
 Axes = dict[tuple[str, ...], tuple[float, ...]]
-
-
-class KeptChain(NamedTuple):
-    """The shares of the old model's centre and whitening that a setting keeps."""
-
-    centre: float
-    whitening: float
-
-    @classmethod
-    def of(cls, setting: Setting) -> "KeptChain":
-        return cls(setting["centre_kept"], setting["whitening_kept"])
 
 
 def train(
@@ -79,7 +66,7 @@ def train(
     else:
         log.warning("fewer than %d speakers can be held out, so the shrinkage is set by a rule", MIN_SPEAKERS)
         choice = Choice(_equal_shrinks(round(len(trainer.basis) / (len(trainer.basis) + trainer.num_utterances), 2)))
-    return _shrunk(trainer.train(design, choice.setting["whitening_shrink"]), choice.setting), choice
+    return shrunk(trainer.train(design, choice.setting["whitening_shrink"]), choice.setting), choice
 
 
 def _equal_shrinks(amount: float) -> Setting:
@@ -104,7 +91,7 @@ def _choose_shrinks(folds: list[Fold], design: Design, whole: Trainer) -> Choice
     def scores(setting: Setting) -> list[Array]:
         def of_fold(index: int) -> Array:
             model, centred = plain(index, setting["whitening_shrink"])
-            return folds[index].scores(_shrunk(model, setting), centred)
+            return folds[index].scores(shrunk(model, setting), centred)
 
         return list(parallel_map(of_fold, range(len(folds))))
 
@@ -149,7 +136,7 @@ def adapt(
         "within_shrink": model.within_shrink if shrink is None else shrink,
     }
     if not declared.has_alpha:
-        return _shrunk(declared.function(recenter(model, data), data.vectors, **given), shrinks), Choice(shrinks)
+        return shrunk(declared.function(recenter(model, data), data.vectors, **given), shrinks), Choice(shrinks)
 
     if declared.needs_labels or len(data.speaker_numbers):
         require_speakers(data)
@@ -180,42 +167,6 @@ def adapt(
         if alpha is None and len(data.speaker_numbers):
             log.warning(TOO_FEW_SPEAKERS)
     return adapter(recenter(model, data), data).adapted(choice.setting), choice
-
-
-class Adapter:
-    """Adapts one centred model to one set of labels, with any setting. It keeps what several settings share."""
-
-    def __init__(
-        self,
-        model: Backend,
-        data: Labelled,
-        method: str | Method = "interpolate",
-        out_of_domain: SpeakerStats | None = None,
-        num_iters: int | None = None,
-    ) -> None:
-        self._model, self._data, self._method = model, data, method
-        self._out_of_domain, self._num_iters = out_of_domain, num_iters
-        self._tasks: dict[KeptChain, Task] = {}
-        self._adapted: dict[tuple[KeptChain, Alpha], Backend] = {}
-
-    def adapted(self, setting: Setting) -> Backend:
-        if setting == NEAR_COSINE:
-            return plda_near_cosine(self._data)
-        kept, alpha = KeptChain.of(setting), Alpha(setting["alpha_across"], setting["alpha_within"])
-        if kept.whitening and not any(alpha):
-            return _shrunk(self._model, setting)
-        if kept not in self._tasks:
-            self._tasks[kept] = self._task(kept)
-        if (kept, alpha) not in self._adapted:
-            self._adapted[kept, alpha] = adaptation.adapt(self._tasks[kept], self._method, alpha)
-        return _shrunk(self._adapted[kept, alpha], setting)
-
-    def _task(self, kept: KeptChain) -> Task:
-        model, old = self._model, self._out_of_domain
-        if not kept.whitening:
-            model, mapping = _without_whitening(model, kept.centre, self._data.vectors)
-            old = old.projected(mapping) if old else None
-        return Task(model, speaker_stats(self._data, model.centred), old, self._num_iters, self._data)
 
 
 def _centred_without(model: Backend, data: Labelled, fold: Fold) -> Backend:
@@ -252,22 +203,3 @@ def _choose_adaptation(search: Search, start: Setting, axes: Axes, try_cosine: b
         # Neither start is the safer one, so only the part of the margin that is due to few speakers applies.
         chosen = search.better(chosen, rival, search.few_speakers_share)
     return chosen
-
-
-def _without_whitening(model: Backend, centre_kept: float, vectors: Array) -> tuple[Backend, Array]:
-    """The model on orthonormal axes of the input space, and the matrix that carries its covariances there.
-
-    With no centre kept and full shrinkage, it ranks trials exactly as the plain cosine does.
-    """
-    axes, triangle = np.linalg.qr(model.chain.projection.T)
-    chain = replace(model.chain, center=centre_kept * model.chain.center, projection=axes.T, length_norm=True)
-    mapping = np.linalg.inv(triangle.T)
-    # Length normalisation is not linear, so the scale is taken from the data.
-    variance = chain.apply(vectors[:: max(1, len(vectors) // 2000)]).var(axis=0, dtype=np.float64).sum()
-    mapping *= np.sqrt(variance / np.vdot(mapping @ (model.across_cov + model.within_cov), mapping))
-    across_cov, within_cov = (mapping @ cov @ mapping.T for cov in (model.across_cov, model.within_cov))
-    return replace(model, chain=chain, mean=0 * model.mean, across_cov=across_cov, within_cov=within_cov), mapping
-
-
-def _shrunk(model: Backend, setting: Setting) -> Backend:
-    return replace(model, across_shrink=setting["across_shrink"], within_shrink=setting["within_shrink"])

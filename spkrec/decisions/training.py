@@ -8,6 +8,7 @@ import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.backend import adaptation, tuning
+from spkrec.backend.adapter import Adapter
 from spkrec.backend.model import Backend
 from spkrec.backend.recentering import recenter
 from spkrec.backend.search import Search
@@ -138,7 +139,7 @@ def _old_model_adapter(data: Labelled, start: Backend, seed: int) -> Callable[[A
 
     def adapt(speakers: Array) -> Backend:
         with quietly():
-            return tuning.Adapter(centred, replace(data, speakers=speakers)).adapted(choice.setting)
+            return Adapter(centred, replace(data, speakers=speakers)).adapted(choice.setting)
 
     return adapt
 
