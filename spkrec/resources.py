@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -96,11 +97,9 @@ class _OneBlasThread:
         self._limit: Any = None
 
     def __enter__(self) -> None:
-        from threadpoolctl import threadpool_limits
-
         with self._counting:
             if not self._users:
-                self._limit = threadpool_limits(1)
+                self._limit = _thread_pools(len(sys.modules)).limit(limits=1)
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
@@ -110,7 +109,15 @@ class _OneBlasThread:
                 self._limit.restore_original_limits()
 
 
-_one_blas_thread = _OneBlasThread()
+@lru_cache(maxsize=1)
+def _thread_pools(num_modules: int) -> Any:
+    """Finding the libraries takes milliseconds, so it is done again only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+one_blas_thread = _OneBlasThread()
 
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -126,7 +133,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
 
     pool = ThreadPoolExecutor(count, initializer=lambda: setattr(_worker, "busy", True))
     pending: deque[Future[Result]] = deque()
-    with _one_blas_thread:
+    with one_blas_thread:
         try:
             for item in items:
                 pending.append(pool.submit(contextvars.copy_context().run, function, item))

@@ -14,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from spkrec.arrays import Array
 from spkrec.errors import SpkrecError
 from spkrec.neural.network import Network
+from spkrec.resources import free_threads, parallel_for
 
 # The network's own sizes.
 RATE = 16000
@@ -40,10 +41,8 @@ def speech_probabilities(network: Network, signals: Sequence[Array]) -> list[Arr
     results = [np.zeros(math.ceil(len(signal) / WINDOW), np.float32) for signal in signals]
     lanes = [lane for signal, result in zip(signals, results, strict=True) for lane in _lanes(signal, result)]
     lanes.sort(key=lambda lane: -len(lane.windows))  # so the batch shrinks from its end
-    outputs = _run(network, lanes)
-    for number, lane in enumerate(lanes):
-        steps = len(lane.windows)
-        lane.probabilities[:] = outputs[steps - len(lane.probabilities) : steps, number]
+    shares = min(free_threads(), len(lanes))
+    parallel_for(lambda share: _fill(network, share), [lanes[first::shares] for first in range(shares)])
     return results
 
 
@@ -56,6 +55,13 @@ def _lanes(signal: Array, result: Array) -> Iterator[Lane]:
     yield Lane(windows[:first_stop], result[:first_stop])
     for start in range(first_stop, len(result), LANE):
         yield Lane(windows[start - WARM_UP : start + LANE], result[start : start + LANE])
+
+
+def _fill(network: Network, lanes: Sequence[Lane]) -> None:
+    outputs = _run(network, lanes)
+    for number, lane in enumerate(lanes):
+        steps = len(lane.windows)
+        lane.probabilities[:] = outputs[steps - len(lane.probabilities) : steps, number]
 
 
 def _run(network: Network, lanes: Sequence[Lane]) -> Array:

@@ -24,6 +24,7 @@ from spkrec.extraction.loading import load_extractor, restore_extractor
 from spkrec.extraction.queries import Audio, Query, holds_vectors, vector_queries
 from spkrec.extraction.sources import Sound, Source, opened
 from spkrec.io.pretrained import find_model
+from spkrec.resources import one_blas_thread
 from spkrec.store.archive import Stamp
 from spkrec.store.contents import checking, loading, save_checked
 from spkrec.system import ready_made, storage
@@ -210,7 +211,8 @@ class System:
 
     def hear(self, source: Source) -> Query:
         hearing = Hearing(self.require_extractor(), self.voice_finder, self.evidence, self.domain.min_seconds)
-        return self._if_long_enough(hearing.query(source))
+        with one_blas_thread:  # idle BLAS threads spin, and would take the cores from the network's
+            return self._if_long_enough(hearing.query(source))
 
     def require_extractor(self) -> Extractor:
         if self.extractor is None:
