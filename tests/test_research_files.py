@@ -159,3 +159,14 @@ def test_nists_year_chooses_the_layout_and_the_priors(vector_files):
 def test_a_format_that_we_do_not_read_is_named(command, name, content, words):
     Path(name).write_bytes(content)
     refused(command.format(name), naming=words)
+
+
+@pytest.mark.parametrize(
+    "header, row", [("vector,id,note", "{1},{0},fine"), ("id,embedding", '{0},"[{2}]"'), ("", "{},{}")]
+)
+def test_one_cell_may_hold_a_whole_vector(header, row):
+    cells = [(IDS[k], *(mark.join(map(str, vector)) for mark in (" ", ", "))) for k, vector in enumerate(VECTORS)]
+    Path("v.csv").write_text("\n".join([header, *(row.format(*own) for own in cells)]))
+    vectors = spkrec.load_vectors("v.csv")
+    assert vectors.ids == IDS
+    np.testing.assert_allclose(vectors.values, VECTORS, atol=1e-6)

@@ -79,7 +79,15 @@ def _rows(path: Path) -> Iterator[Row]:
 def _is_header(cells: Sequence[str]) -> bool:
     """A header has words for its columns, or counts them from 0 or 1."""
     figures = [cell for cell in cells[1:] if is_number(cell)]
+    if any(map(_packed_numbers, cells)):
+        return False
     return any(figures == list(map(str, range(first, first + len(figures)))) for first in (0, 1))
+
+
+def _packed_numbers(cell: str) -> list[str]:
+    """NIST's i-vector challenge puts a whole vector into one cell, and so does pandas. Any other cell gives nothing."""
+    words = [word.rstrip(",") for word in cell.strip("[]").split()]
+    return words if len(words) > 1 and all(map(is_number, words)) else []
 
 
 def _columns(path: Path, header: Row | None, first: Row) -> _Columns:
@@ -97,6 +105,8 @@ def _columns(path: Path, header: Row | None, first: Row) -> _Columns:
     patterns = {k: match.groups() for k in range(len(names)) if k != name and (match := NUMBERED.fullmatch(names[k]))}
     commonest, count = Counter(patterns.values()).most_common(1)[0] if patterns else (None, 0)
     vector = [k for k, pattern in patterns.items() if pattern == commonest] if count > 1 else others
+    if count <= 1:
+        vector = [k for k, cell in enumerate(first.cells) if _packed_numbers(cell)] or vector
     if not vector:
         raise SpkrecError(f"{path}, line {header.line}: no column holds a vector. Name them v0, v1 and so on.")
     unused = [k for k in range(len(names)) if k not in (name, *vector, *durations[:1])]
@@ -121,8 +131,8 @@ def _entry(path: Path, row: Row, columns: _Columns) -> TableRow:
             f"{path}, line {row.line}: {cells[0]} has {len(values)} dimensions, but the first row has "
             f"{len(columns.vector)}. Use vectors from one extractor, and check that the file is whole."
         )
-    if len(values) == 1:  # NIST's i-vector challenge puts a whole vector into one cell, and so does pandas
-        values = [word.rstrip(",") for word in values[0].strip("[]").split()] or values
+    if len(values) == 1:
+        values = _packed_numbers(*values) or values
     vector = numbers(path, values, [row.line] * len(values))
     if columns.duration is None or not cells[columns.duration]:
         return TableRow(cells[columns.name], vector, None)
