@@ -12,8 +12,7 @@ from spkrec.frontend.settings import FrontEnd
 from spkrec.io.kaldi import read_ark
 
 
-def test_cepstra_match_librosa(monkeypatch):
-    monkeypatch.setattr("numba.config.DISABLE_JIT", 1)  # librosa would compile for 20 s as it loads
+def test_cepstra_match_librosa():
     samples = voice(seconds=2)
     samples -= samples.mean()
     settings = FrontEnd(

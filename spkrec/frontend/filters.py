@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import subprocess
 import sys
 
@@ -28,11 +27,10 @@ def mel_filters(rate: int, fft_size: int, count: int, low: float, high: float) -
     """
 
     def compute() -> Array:
-        # As it loads, librosa compiles functions that we never call, for over ten seconds. Switching the compiler off
-        # would slow down a program that uses librosa itself, so this happens in a process of its own.
+        # In a process of its own, because it loads librosa in a way that would harm a program that uses it too.
         settings = json.dumps({"sr": rate, "n_fft": fft_size, "n_mels": count, "fmin": low, "fmax": high})
         command = [sys.executable, "-P", librosa_mel.__file__, settings]
-        done = subprocess.run(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, check=False)
+        done = subprocess.run(command, capture_output=True, check=False)
         if done.returncode:
             cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise SpkrecError(f"librosa could not make the mel filters ({cause}). Install it again.")

@@ -3,10 +3,13 @@
 import io
 import json
 import sys
+from unittest.mock import MagicMock
 
 import numpy as np
 
 if __name__ == "__main__":
+    # As it loads, librosa has numba compile functions that we never call, for over ten seconds. This takes numba away.
+    sys.modules["numba"] = MagicMock()
     import librosa
 
     file = io.BytesIO()
