@@ -81,7 +81,7 @@ def hum(seconds, rate=16000):
     return 0.1 * np.sin(2 * np.pi * 50 * np.arange(int(seconds * rate)) / rate)
 
 
-def small_campplus(block_layers, seed=0):
+def small_campplus(block_layers, seed=0, gate_gain=1):
     """CAM++ with random weights and few channels. Its gates hear each frame's context, as the real one's do."""
     random, nodes, weights = np.random.default_rng(seed), [], {}
 
@@ -93,8 +93,8 @@ def small_campplus(block_layers, seed=0):
         nodes.append(helper.make_node(kind, inputs, [f"t{len(nodes)}"], **attributes))
         return nodes[-1].output[0]
 
-    def conv(x, *shape, **attributes):
-        values = random.standard_normal(shape) * np.sqrt(2 / np.prod(shape[1:]))
+    def conv(x, *shape, gain=1, **attributes):
+        values = gain * random.standard_normal(shape) * np.sqrt(2 / np.prod(shape[1:]))
         pads = [size // 2 for size in shape[2:]] * 2
         return node("Conv", x, constant(values), constant(random.normal(0, 0.1, shape[0])), pads=pads, **attributes)
 
@@ -118,7 +118,8 @@ def small_campplus(block_layers, seed=0):
             spread = node("Reshape", spread, constant([1, 16, -1], int))
             spread = node("Slice", spread, constant([0, 0, 0], int), node("Shape", narrow))
             context = node("Add", node("ReduceMean", narrow, axes=[-1]), spread)
-            gate = node("Sigmoid", conv(node("Relu", conv(context, 8, 16, 1)), 8, 8, 1))
+            hidden = node("Relu", conv(context, 8, 16, 1))
+            gate = node("Sigmoid", conv(hidden, 8, 8, 1, gain=gate_gain))
             x, width = node("Concat", x, node("Mul", local, gate), axis=1), width + 8
         x, width = conv(node("Relu", norm(x, width)), 32, width, 1), 32
     x = node("Relu", x)

@@ -1,5 +1,6 @@
 """The 8-bit form of CAM++, against the float network that it is made from."""
 
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -7,13 +8,13 @@ import numpy as np
 import pytest
 import soundfile
 import stand_ins
-from support import ok, stored, write_recordings
+from support import ok, shell, stored, write_recordings
 
 import spkrec
 from spkrec.arrays import unit_length
 from spkrec.cache import user_folder
 from spkrec.extraction.loading import load_extractor
-from spkrec.neural import campplus, fast_form
+from spkrec.neural import campplus, fast_campplus, fast_form, graphs
 from spkrec.neural.babble import babble
 from spkrec.neural.network import Network
 from spkrec.neural.speaker_network import SpeakerNetwork
@@ -37,7 +38,6 @@ def small_campplus(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("seconds", [0.6, 2.02, 7])
 def test_it_gives_the_float_vectors(seconds, small_campplus):
-    """A gate's segments last two seconds. Those of the long utterance differ, so that a wrong segment would show."""
     samples = np.concatenate([babble(seed) * 10.0 ** -(seed % 2) for seed in range(100, 106)])[: int(seconds * 16000)]
     fast = fast_form.fast_network(CONTENT)
     assert fast.is_fast_form
@@ -96,3 +96,38 @@ def test_the_published_network_has_a_fast_form_that_is_close_on_real_speech(real
     for path in sorted(real_data.glob("corpora/librispeech/*/*/*/*.opus"))[::200]:
         samples, _ = soundfile.read(path, dtype="float32")
         assert unit_length(fast.vector(samples)) @ unit_length(exact.vector(samples)) > 0.99
+
+
+def test_a_program_may_fork_after_a_query_on_two_threads():
+    Path("small.onnx").write_bytes(CONTENT)
+    program = """
+import os, sys, numpy
+from spkrec.neural.network import Network
+from spkrec.resources import set_num_threads
+set_num_threads(2)
+content = open("small.onnx", "rb").read()
+network, inputs = Network(content, fast_graph=content), {"x": numpy.ones((1, 99, 80), "f4")}
+network.run(inputs)
+child = os.fork()
+network.run(inputs)
+del network
+sys.exit(os.waitpid(child, 0)[1] if child else 0)
+"""
+    assert shell("timeout", 30, sys.executable, "-c", program, check=False).returncode == 0
+
+
+def test_each_frame_gets_the_gate_of_its_own_segment(monkeypatch):
+    content = stand_ins.small_campplus(LAYERS, gate_gain=4).SerializeToString()
+    random = np.random.default_rng(0)
+    features = np.concatenate([random.normal(mean, 1, (200, 80)) for mean in (-4, 4, 0)], dtype=np.float32)[None, :530]
+    (expected,) = Network(content).run({"x": features})
+    errors = []
+    for frames in (campplus.SEGMENT_FRAMES, 1000):
+        monkeypatch.setattr(fast_campplus, "SEGMENT_FRAMES", frames)
+        model = graphs.parse(content)
+        graph = fast_campplus.eight_bit_graph(
+            model, campplus.read_layers(model, LAYERS), features, signed_weights=False
+        )
+        errors.append(error(*Network(content, graph).run({"x": features}), expected))
+    own_segments, one_segment = errors
+    assert own_segments < one_segment / 2

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from spkrec.arrays import Array, unit_length
-from spkrec.cache import cached_array
+from spkrec.cache import cached_array, user_folder
 from spkrec.neural import graphs
 from spkrec.neural.network import Network
 from spkrec.neural.speaker_network import SpeakerNetwork
@@ -57,7 +57,7 @@ def _prepared(content: bytes, signed_weights: bool) -> bytes:
     from spkrec.neural.campplus import read_layers
     from spkrec.neural.fast_campplus import eight_bit_graph
 
-    log.info("preparing the fast form of the network, which happens once")
+    log.info("preparing the fast form of the network. It is kept in %s, if that can be written.", user_folder())
     original, model = SpeakerNetwork(exact), graphs.parse(content)
     utterances = [original.features(babble(seed)) for seed in MEASURING_SEEDS]
     try:

@@ -1,9 +1,11 @@
 """An ONNX model in memory."""
 
 import hashlib
+import os
 import threading
 from functools import cached_property
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -52,9 +54,23 @@ class Network:
         # Only the fast form starts quickly enough for a second session to pay.
         threads = min(free_threads(), MOST_THREADS) if self.is_fast_form else 1
         with self._starting:
-            if threads not in self._sessions:
-                self._sessions[threads] = _started(self._graph, threads)
-            return self._sessions[threads]
+            session = self._sessions[threads] = self._sessions.get(threads) or _started(self._graph, threads)
+            _networks.add(self)
+        return session
+
+    def end_threads(self) -> None:
+        """They start again when they are needed."""
+        self._sessions = {threads: session for threads, session in list(self._sessions.items()) if threads == 1}
+
+
+def _before_fork() -> None:
+    """A child has none of its parent's threads, and would wait for them for ever when it ends."""
+    for network in list(_networks):
+        network.end_threads()
+
+
+_networks: WeakSet[Network] = WeakSet()
+os.register_at_fork(before=_before_fork)
 
 
 def _started(graph: bytes, threads: int) -> Any:
