@@ -173,6 +173,8 @@ def test_bare_vectors_get_a_second_opinion_only_if_they_are_of_its_network():
     for values, is_known in ((vectors.values, True), (vectors.values @ rotation, False)):
         system = spkrec.build_system(replace(vectors, values=values), speakers)
         assert (ready_made.second_opinion(system.judge, system.lineage) is not None) == is_known
+        one = replace(vectors, values=values).subset([0]).recordings
+        assert (system.evidence(one, one).second is not None) == is_known
 
 
 @pytest.mark.slow
