@@ -46,9 +46,11 @@ def test_matlab_vectors(form, matrix):
 
 
 def test_matlab_vectors_with_only_speakers_are_numbered():
-    savemat("v.mat", {"w": VECTORS.T, "speakers": [1, 1, 1, 2, 2, 2], "durations": np.arange(6) + 0.5})
+    savemat(
+        "v.mat", {"w": VECTORS.T, "speakers": [1, 1, 1, 2, 2, 2], "durations": np.arange(30, 36), "mu": np.zeros(4)}
+    )
     vectors = spkrec.load_vectors("v.mat")
-    assert (vectors.ids, vectors.dim, vectors.durations[-1]) == (list("123456"), 4, 5.5)
+    assert (vectors.ids, vectors.dim, vectors.durations[-1]) == (list("123456"), 4, 35)
 
 
 @pytest.mark.parametrize(
@@ -90,6 +92,8 @@ def test_matrices_of_trials_and_scores(maker):
     assert found | {"name": ""} == expected | {"name": ""}
     np.savez("v.npz", ids=["m0", "m1", "t0", "t1", "t2"], vectors=VECTORS[:5])
     assert "scored 5 trials" in ok("--reuse score cosine v.npz v.npz", key, "ours").stderr
+    Path("bare").write_text("0.5\n" * 5)
+    refused("evaluate", key, "bare", naming=["no order"])
     refused("evaluate", scores, key, naming=["order of the arguments"])
 
 

@@ -215,7 +215,9 @@ def test_the_default_does_not_lose_to_the_cosine_when_the_old_model_does(num_spe
     new, test = domain.labelled(num_speakers, utterances), domain.labelled(100, 6)
     labels = {f"u{row}": str(speaker) for row, speaker in enumerate(new.speakers)} if utterances > 1 else None
     adapted = spkrec.adapt(
-        spkrec.Model(old), spkrec.Vectors([f"u{k}" for k in range(len(new.speakers))], new.vectors), labels
+        spkrec.Model(old, {"cosine_eer": 0.06, "chosen": {"held_out_eer": 0.04}}),
+        spkrec.Vectors([f"u{k}" for k in range(len(new.speakers))], new.vectors),
+        labels,
     )
     cosines = unit_length(test.vectors[::2]) @ unit_length(test.vectors[1::2]).T
     cosine = Detection(cosines.ravel(), (test.speakers[::2, None] == test.speakers[1::2]).ravel()).eer
@@ -285,3 +287,13 @@ def test_among_very_many_speakers_one_fold_is_taken_out_of_the_statistics():
     np.testing.assert_allclose(model.within_cov, expected.within_cov, atol=1e-3)
     assert not np.allclose(model.within_cov, trainer.train(Design()).within_cov, atol=1e-3)
     assert tuning.train(data, Design())[1].held_out_speakers == validation.LONE_FOLD_SPEAKERS
+
+
+def test_among_strangers_a_model_that_is_far_better_than_the_cosine_stays():
+    domain = Domain(48, 0)
+    domain.across, domain.within = np.eye(48), np.diag(np.where(np.arange(48) < 4, 60.0, 1))
+    write_set("old", *domain.draw(40, 5))
+    write_set("strangers", *domain.draw(100, 1))
+    model, test = spkrec.train("old.npz", "old.utt2spk"), domain.labelled(100, 6)
+    model = replace(model, backend=replace(model.backend, within_shrink=max(model.backend.within_shrink, 0.2)))
+    assert eer(spkrec.adapt(model, "strangers.npz").backend, test) < 1.2 * eer(model.backend, test)

@@ -25,6 +25,7 @@ class Choice:
     setting: Setting
     tried: tuple[tuple[Setting, float], ...] = ()  # with the held-out EER
     held_out_speakers: int = 0
+    cosine_eer: float | None = None  # of the plain cosine, on the same speakers
 
     @property
     def held_out_eer(self) -> float:
@@ -36,9 +37,9 @@ class Search:
 
     def __init__(self, scores: Callable[[Setting], Sequence[Array]], folds: Sequence[Fold]) -> None:
         self._scores = scores
-        self._evaluator = FoldEvaluator(folds)
+        self.evaluator = FoldEvaluator(folds)
         self._results: dict[tuple[tuple[str, float], ...], HeldOutResult] = {}
-        self.margin = 1 + DOUBLE_MARGIN_SPEAKERS / self._evaluator.num_speakers
+        self.margin = 1 + DOUBLE_MARGIN_SPEAKERS / self.evaluator.num_speakers
 
     @property
     def few_speakers_share(self) -> float:
@@ -49,7 +50,7 @@ class Search:
         key = tuple(setting.items())
         if key not in self._results:
             with quietly():
-                self._results[key] = self._evaluator(self._scores(setting))
+                self._results[key] = self.evaluator(self._scores(setting))
         return self._results[key]
 
     def improve(self, current: Setting, axes: Mapping[tuple[str, ...], Sequence[float]]) -> Setting:
@@ -71,7 +72,7 @@ class Search:
     def conclude(self, chosen: Setting) -> Choice:
         self.result(chosen)
         tried = tuple((dict(key), result.eer) for key, result in self._results.items())
-        return Choice(chosen, tried, self._evaluator.num_speakers)
+        return Choice(chosen, tried, self.evaluator.num_speakers)
 
     def _along(self, current: Setting, names: tuple[str, ...], values: Sequence[float]) -> Setting:
         first_name = names[0]

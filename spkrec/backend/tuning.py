@@ -38,8 +38,12 @@ LUCK_MARGINS = 1.5  # against NEAR_COSINE. With few speakers, the best of many s
 # Below this held-out EER, the errors are a handful, and cannot show that shrinking helps. It may do much harm in
 # another domain, because it hides the directions in which a voice hardly varies.
 NEARLY_PERFECT = 0.005
-# A model whose own held-out speakers asked for this much shrinkage has vectors that suit the cosine.
-COSINE_LIKE_SHRINK = 0.2
+COSINE_LIKE_SHRINK = 0.2  # beyond this, a search is on its way to the cosine
+LEAST_STRANGERS = 20  # fewer vectors say too little about a domain to give up a model for it
+NEAR_COSINE_UNTESTED = (
+    "too few speakers recur to test any model. The cosine did well when this one was trained, and is the safer guess "
+    "in a new domain, so a PLDA near the cosine replaces it. `method` recenter keeps it."
+)
 USELESS_LABELS = (
     "utterances with the same label are no more alike than others, so %s. "
     "Check that the labels belong to these vectors."
@@ -106,7 +110,8 @@ def _choose_shrinks(folds: list[Fold], design: Design, whole: Trainer) -> Choice
     if not search.result(chosen).beats_chance:
         log.warning(USELESS_LABELS, "the model is only the centred cosine")
         chosen = _equal_shrinks(1.0)
-    return search.conclude(chosen)
+    cosines = [fold.cosines() for fold in folds]
+    return replace(search.conclude(chosen), cosine_eer=search.evaluator(cosines).eer)
 
 
 def adapt(
@@ -119,11 +124,13 @@ def adapt(
     out_of_domain: SpeakerStats | None = None,
     num_iters: int | None = None,
     seed: int = 0,
+    suits_cosine: bool = False,
     **other_settings: float | None,
 ) -> tuple[Backend, Choice]:
     """Centre a model on the new domain, and adapt it by any method. None chooses a setting.
 
-    `alpha_within` follows `alpha` unless it is given. The search starts from not adapting at all.
+    `alpha_within` follows `alpha` unless it is given. The search starts from not adapting at all. Where there can
+    be no search, `suits_cosine` lets the method auto give up the model. It says that the cosine did well in training.
     """
     given = {name: value for name, value in other_settings.items() if value is not None}
     given |= {name: value for name, value in (("alpha", alpha), ("alpha_within", alpha_within)) if value is not None}
@@ -160,7 +167,8 @@ def adapt(
             log.warning(USELESS_LABELS, "the covariances are not adapted")
             chosen = start
         choice = search.conclude(chosen)
-    elif declared.name == AUTO and model.within_shrink >= COSINE_LIKE_SHRINK and len(data.vectors) >= MIN_SPEAKERS:
+    elif declared.name == AUTO and suits_cosine and len(data.vectors) >= LEAST_STRANGERS:
+        log.info(NEAR_COSINE_UNTESTED)
         return plda_near_cosine(data.with_strangers(data.speakers == UNLABELLED)), Choice(NEAR_COSINE)
     else:
         choice = Choice(start)

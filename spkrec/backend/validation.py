@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spkrec.arrays import Array
+from spkrec.arrays import Array, unit_length
 from spkrec.backend.model import Backend
 from spkrec.backend.scoring import Scorer
 from spkrec.backend.speakers import Labelled
@@ -106,6 +106,10 @@ class Fold:
         counts = np.ones(len(centred), int)
         table = Scorer(model, centred.dtype).table_of_centred(centred, counts, centred)
         return table.matrix().take(self._pair_places)
+
+    def cosines(self) -> Array:
+        unit_vectors = unit_length(self.vectors)
+        return (unit_vectors @ unit_vectors.T).take(self._pair_places)
 
     @cached_property
     def _pair_places(self) -> Array:

@@ -36,6 +36,7 @@ class Trials:
     sides: list[tuple[str, str]] = field(default_factory=list, repr=False)  # NIST's segment and side for each test id
     maker: dict[str, Any] = field(default_factory=dict, repr=False)  # the models and settings that made the scores
     path: Path | str = field(default="the trials", repr=False)  # how messages name them
+    has_lines: bool = field(default=True, repr=False)  # a matrix of trials has no order
 
     def __len__(self) -> int:
         return len(self.enroll)
@@ -71,6 +72,10 @@ class Trials:
         """Scores without ids stand in the order of the key's lines. Others stay as they are."""
         if self.enroll_ids != [NO_ID]:
             return self
+        if not key.has_lines:
+            raise SpkrecError(
+                f"{self.path} has no ids, and the matrix in {key.path} has no order. Give scores with ids."
+            )
         if len(self) != len(key):
             raise SpkrecError(
                 f"{self.path} has no ids, so it needs one line for each of the {len(key):,} trials in {key.path}. "

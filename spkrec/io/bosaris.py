@@ -29,12 +29,10 @@ class _Matrices:
             require_unique(ids, path)
 
     def matrix(self, *names: str) -> Array:
-        """(models, segments). MATLAB's HDF5 may hold it the other way round."""
+        """(models, segments)."""
         array, shape = self._find(*names), (len(self.models), len(self.segments))
         if array.dtype.kind in "fiub" and array.squeeze().shape == tuple(size for size in shape if size != 1):
             return array.reshape(shape)
-        if array.dtype.kind in "fiub" and array.T.shape == shape:
-            return array.T
         raise SpkrecError(f"{self.path}: {names[0]} does not have a row for each model and a column for each segment.")
 
     def trials(self, is_trial: Array, **columns: Array) -> Trials:
@@ -51,6 +49,7 @@ class _Matrices:
             test.astype(np.int32),
             {name: matrix[rows, segments] for name, matrix in columns.items()},
             path=self.path,
+            has_lines=False,
         )
 
     def _find(self, *names: str) -> Array:

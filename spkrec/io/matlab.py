@@ -22,8 +22,10 @@ def read_vectors(path: Path) -> tuple[list[str], Array, Array | None]:
         raise SpkrecError(f"{path} holds {first_few(list(arrays), 6) or 'nothing'}, and not one matrix. {REMEDY}")
     matrix = arrays[matrices[0]]
     lists = {name: array for name, array in arrays.items() if array.ndim == 1 and len(array) in matrix.shape}
+    durations = [lists.pop(name) for name in list(lists) if name.rpartition("/")[2] in ("durations", "duration")]
     labels = {name: array for name, array in lists.items() if _are_labels(array)}
-    counts = {len(array) for array in labels.values()}
+    names = [array for array in labels.values() if array.dtype.kind == "U"]
+    counts = set(map(len, names or [*labels.values(), *durations]))
     if len(counts) != 1 or len(set(matrix.shape)) == 1:
         rows, columns = matrix.shape
         remedy = "Leave one vector out, or save them as CSV." if rows == columns else REMEDY
@@ -32,14 +34,16 @@ def read_vectors(path: Path) -> tuple[list[str], Array, Array | None]:
             f"are the vectors. {remedy}"
         )
     (count,) = counts
-    durations = [array for name, array in lists.items() if name.rpartition("/")[2] in ("durations", "duration")]
+    labels = {name: array for name, array in labels.items() if len(array) == count}
     vectors = matrix if len(matrix) == count else matrix.T
     return _ids(path, labels, count), np.ascontiguousarray(vectors), next(iter(durations), None)
 
 
 def _are_labels(array: Array) -> bool:
-    """Names or whole numbers. Other numbers may be the vectors' mean, which says nothing about their count."""
-    return array.dtype.kind == "U" or (array.dtype.kind in "fiu" and np.array_equal(array, np.round(array)))
+    """Names or whole numbers. Other numbers, or equal ones, may be a mean, which has an entry for each dimension."""
+    if array.dtype.kind not in "fiu":
+        return array.dtype.kind == "U"
+    return np.array_equal(array, np.round(array)) and len(np.unique(array)) > 1
 
 
 def _ids(path: Path, labels: dict[str, Array], count: int) -> list[str]:

@@ -40,7 +40,7 @@ def unsupported_note(summaries: Sequence[Summary], with_thresholds: bool = True)
     if not (lacks_cost or lacks_threshold):
         return ""
     return (
-        "A dash stands where the trials are too few: a prior or a false-alarm rate of 0.001 needs 3,000 non-targets.\n"
+        "A dash stands where the trials are too few. A prior or a rate of 1/N needs 3N non-targets, and 3 targets.\n"
         "'spkrec make-trials --all' lists more."
     )
 

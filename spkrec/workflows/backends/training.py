@@ -20,6 +20,10 @@ from spkrec.store.models import Model
 from spkrec.workflows.backends.methods import AnyMethod, as_method
 from spkrec.workflows.inputs import AnyLabels, AnyVectors, File, as_labels, as_model, as_vectors
 
+# In its own domain, a model has up to about half of the cosine's EER on a network's vectors. That lead is lost in a new
+# domain. On i-vectors the lead is larger, and it stays.
+COSINE_HANDICAP = 2.25
+
 
 def train(
     vectors: AnyVectors,
@@ -76,6 +80,8 @@ def adapt(
     own |= {"within_covar_scale": within_covar_scale, "between_covar_scale": between_covar_scale}
     given: dict[str, Any] = {name: value for name, value in own.items() if value is not None}
     old = as_model(model)
+    if method is None and utt2spk is None and alpha is not None:
+        raise SpkrecError("`alpha` weighs labelled speakers. Add `utt2spk`, or name a `method` that needs none.")
     if method is None:
         is_free = not given and shrink is None and old.backend.scoring != "cosine"
         method = AUTO if is_free else "recenter" if utt2spk is None else "interpolate"
@@ -95,9 +101,13 @@ def adapt(
 
     with errors_about(new.path if utt2spk is None else f"{new.path} with {labels.path}"):
         data = _with_guessed_speakers(data, declared, old.backend, seed)
-        backend, choice = tuning.adapt(
-            old.backend, data, declared, shrink=shrink, out_of_domain=old_stats, num_iters=num_iters, seed=seed, **given
-        )
+        settings: dict[str, Any] = given | {
+            "shrink": shrink,
+            "out_of_domain": old_stats,
+            "num_iters": num_iters,
+            "seed": seed,
+        }
+        backend, choice = tuning.adapt(old.backend, data, declared, suits_cosine=_suits_cosine(old), **settings)
     parent = old.lineage.get("backend")
     history = {"method": declared.name, "adapted_from": parent, "seed": seed, "vector_scale": old.scale}
     lineage = {stage: mark for stage, mark in common_lineage(old, new).items() if stage != "backend"}
@@ -118,6 +128,8 @@ def _with_guessed_speakers(data: Labelled, method: Method, model: Backend, seed:
     has_unlabelled = (data.speakers == UNLABELLED).any()
     if not (method.name == "cluster" or (method.name == AUTO and has_unlabelled)):
         return data
+    if len(data.vectors) > 1 and not np.ptp(data.vectors, axis=0).any():
+        raise SpkrecError("all the vectors are equal. Check the program that made them.")
     from spkrec.speakers import guessing  # it loads much of scipy
 
     if method.name == AUTO:
@@ -127,6 +139,14 @@ def _with_guessed_speakers(data: Labelled, method: Method, model: Backend, seed:
     return guessing.clustered_by_model(centred, data.vectors, seed)
 
 
+def _suits_cosine(model: Model) -> bool:
+    """Whether the model's own search shrank it, and found the plain cosine not far behind."""
+    cosine_eer = model.history.get("cosine_eer")
+    if cosine_eer is None or model.backend.within_shrink < tuning.COSINE_LIKE_SHRINK:
+        return False
+    return bool(cosine_eer <= COSINE_HANDICAP * model.history["chosen"]["held_out_eer"])
+
+
 def _record(choice: Choice) -> dict[str, Any]:
     """What a search chose, and every setting that it tried, the start first."""
     if not choice.tried:
@@ -134,5 +154,6 @@ def _record(choice: Choice) -> dict[str, Any]:
     return {
         "chosen": choice.setting | {"held_out_eer": choice.held_out_eer},
         "held_out_speakers": choice.held_out_speakers,
+        "cosine_eer": choice.cosine_eer,
         "tried": [setting | {"held_out_eer": eer} for setting, eer in choice.tried],
     }
