@@ -14,6 +14,7 @@ from spkrec.extraction.queries import Query, Voice
 from spkrec.extraction.sources import Source
 from spkrec.extraction.tape import Tape, recorded
 from spkrec.reporting.findings import times_text
+from spkrec.system.decision import FALSE_ALARM_RATE
 
 if TYPE_CHECKING:
     from spkrec.extraction.voices import VoiceFinder
@@ -22,6 +23,8 @@ SECOND_VOICE_SECONDS = 2  # a few words. They hardly change the main speaker's v
 SEARCHED_SECONDS = 5  # less speech in one channel is too little to tell two voices from one
 # Two parts of one recording share a room or a line, so only a score that strangers almost never reach joins them.
 SAME_VOICE_RATE = 1e-4
+# In a weak system, not even a recording's score against itself reaches that. So this share of the way there serves too.
+NEARLY_EQUAL = 0.9
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,11 @@ class Hearing:
         return [kept[number] for number in sorted(kept)]
 
     def _are_one(self, first: Voice, second: Voice) -> bool:
-        return not self.evidence(first.embedding.recording, second.embedding.recording).is_against(SAME_VOICE_RATE)
+        evidence = self.evidence(first.embedding.recording, second.embedding.recording)
+        own = evidence.own
+        usual_threshold = own.threshold(FALSE_ALARM_RATE)
+        is_nearly_equal = own.score >= usual_threshold + NEARLY_EQUAL * abs(own.ceiling - usual_threshold)
+        return is_nearly_equal or not evidence.is_against(SAME_VOICE_RATE)
 
 
 def chosen_voice(query: Query, number: int | None) -> Query:
