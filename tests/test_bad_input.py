@@ -110,7 +110,7 @@ def test_only_a_wav_scp_runs_commands():
         ("adapt-plda plda.h5 ind.npz plda.h5", ["would overwrite", "plda.h5"]),
         ("adapt-plda ind.npz plda.h5 out.h5", ["ind.npz", "a back end"]),
         ("adapt-plda --method map plda.h5 ind.npz out.h5", ["--utt2spk"]),
-        ("adapt-plda --alpha 0.5 plda.h5 ind.npz out.h5", ["recenter does not take --alpha"]),
+        ("adapt-plda --alpha 0.5 plda.h5 ind.npz out.h5", ["--alpha weighs labelled speakers"]),
         ("adapt-plda --method weighted-likelihood --utt2spk ind.utt2spk plda.h5 ind.npz out.h5", ["--out-of-domain"]),
         (f"{SCORE} trials trials", ["would overwrite", "trials"]),
         (f"{SCORE} scores trials", ["scores", "not a label"]),
