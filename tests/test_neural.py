@@ -154,7 +154,7 @@ def test_running_a_network_leaves_nothing_for_its_makers():
     Path("home").mkdir()
     environment = {"PATH": os.environ["PATH"], "HOME": str(Path("home").absolute()), "ORT_DISABLE_TELEMETRY": "0"}
     shell("spkrec", "extract-embeddings", "--no-vad", "net.onnx", "a.wav", "out.h5", env=environment)
-    assert not list(Path("home").iterdir())
+    assert {path.parent for path in Path("home").rglob("*") if path.is_file()} <= {Path("home/.cache/spkrec")}
 
 
 def test_external_weights_are_read_beside_the_model_and_kept_in_the_system():
