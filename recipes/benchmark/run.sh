@@ -3,7 +3,7 @@
 #
 # Usage: run.sh [OPTIONS] [EXP]
 #
-# Kaldi's programs must be on PATH. Allow 35 minutes, 12 GB of memory and 25 GB in EXP, by default exp/benchmark.
+# Kaldi's programs must be on PATH. Allow 45 minutes, 12 GB of memory and 25 GB in EXP, by default exp/benchmark.
 set -eo pipefail
 # shellcheck source=recipes/utils/options.sh
 source "$(dirname "$0")/../utils/options.sh"
