@@ -36,7 +36,8 @@ def counts(data: Path) -> Table:
 
 def results(table1: Path) -> Table:
     table = [["Table 1", *(heading for metric in PAPER_TABLE1 for heading in (metric, "paper"))]]
-    for index, row in enumerate(csv.DictReader(table1.read_text().splitlines(), delimiter="\t")):
+    rows = csv.DictReader(table1.read_text().splitlines(), delimiter="\t")
+    for index, row in enumerate(row for row in rows if row["system"] != "plain-cosine"):  # the paper has no such row
         table.append(
             [row["system"], *(v for metric, paper in PAPER_TABLE1.items() for v in (row[metric], paper[index]))]
         )
