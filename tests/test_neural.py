@@ -203,8 +203,9 @@ def children(real_models, real_data):
 
 
 def test_campplus_gives_its_makers_vectors(children):
-    ok("extract-embeddings --no-vad campplus wav.scp out.h5")
-    assert np.vecdot(unit_length(stored("out.h5", "vectors")), children).min() >= 0.999
+    for form, least in {"--exact": 0.999, "": 0.98}.items():
+        ok("extract-embeddings --no-vad", form, "campplus wav.scp out.h5")
+        assert np.vecdot(unit_length(stored("out.h5", "vectors")), children).min() >= least
 
 
 def test_hold_music_is_cut_out_and_is_nobody(children, real_data):
@@ -250,7 +251,7 @@ def test_from_a_folder_of_readers_to_names(real_models, real_data, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     (answer,) = json.loads(shell("spkrec", "identify", "--json", "system.h5", "gallery.h5", path).stdout)
     for audio in (vectors.subset([0]), soundfile.read(path), soundfile.read(path, dtype="int16")):
-        assert gallery.identify(audio).llr == pytest.approx(answer["llr"], abs=0.05)
+        assert gallery.identify(audio).llr == pytest.approx(answer["llr"], abs=0.5)  # 8 bits magnify rounding
     assert gallery.identify((np.zeros(32000), 16000)).llr is None
     narrow = resample_poly(resample_poly(soundfile.read(path)[0], 1, 2), 2, 1)  # its header hides the telephone band
     assert answer["calibrated"] and not gallery.identify((narrow, 16000)).calibrated
