@@ -57,3 +57,9 @@ def find_method(method: str | Method, given: Collection[str] = ()) -> Method:
     for setting in set(given) - {*method.settings, "out_of_domain"}:
         raise SpkrecError(f"`method` {method.name} does not take `{setting}`. Leave it out, or change the method.")
     return method
+
+
+def own_file_and_function(method: str) -> tuple[str, str]:
+    """The two parts of FILE.py:FUNCTION. The name of one of our methods has no file, so that part is empty."""
+    file, _, function = method.rpartition(":")
+    return file, function

@@ -1,7 +1,7 @@
 """Training and adaptation that choose their own shrinkage and alpha on held-out speakers."""
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
@@ -32,6 +32,7 @@ SHRINK_AXES = {
     ("across_shrink",): SHRINKS,
 }
 SEARCH_ITERS = 3  # of EM, which starts close enough for these to rank settings
+LONE_FOLD_ITERS = 1  # among very many speakers, EM starts almost where it ends
 HOPELESS = 4  # times the best loss. A start that is worse than this is not followed.
 KEPT_CHAIN = {"centre_kept": 1.0, "whitening_kept": 1.0}
 LUCK_MARGINS = 1.5  # against NEAR_COSINE. With few speakers, the best of many settings often wins by luck.
@@ -78,9 +79,9 @@ def _equal_shrinks(amount: float) -> Setting:
 
 
 def _choose_shrinks(folds: list[Fold], design: Design, whole: Trainer) -> Choice:
-    # Very many speakers give the same whitening with or without a fold, and their moments are nearly what EM finds.
+    # Only very many speakers get a lone fold. They give the same whitening with it or without it.
     has_many = len(folds) == 1
-    design = replace(design, num_iters=1 if has_many else SEARCH_ITERS)
+    design = replace(design, num_iters=LONE_FOLD_ITERS if has_many else SEARCH_ITERS)
     with quietly():
         trainers = [whole] if has_many else list(parallel_map(lambda f: Trainer(f.training, whole.whiten_on), folds))
 
@@ -155,11 +156,14 @@ def adapt(
     if shrink is None:
         axes |= SHRINK_AXES
 
-    adapter = partial(Adapter, method=declared, out_of_domain=out_of_domain, num_iters=num_iters)
     if axes and (folds := make_folds(data, seed)):
-        quick = partial(adapter, num_iters=num_iters or (1 if len(folds) == 1 else None))
-        adapters = parallel_map(lambda fold: quick(_centred_without(model, data, fold), fold.training), folds)
-        search = _search(folds, list(adapters))
+        search_iters = LONE_FOLD_ITERS if len(folds) == 1 else None
+
+        def adapter_of(fold: Fold) -> Adapter:
+            centred = _centred_without(model, data, fold)
+            return Adapter(centred, fold.training, declared, out_of_domain, num_iters or search_iters)
+
+        search = _search(folds, list(parallel_map(adapter_of, folds)))
         chosen = _choose_adaptation(search, start, axes, try_cosine=not given and shrink is None)
         if declared.name == AUTO:
             chosen = search.better(NEAR_COSINE, chosen, LUCK_MARGINS * search.few_speakers_share)
@@ -174,7 +178,8 @@ def adapt(
         choice = Choice(start)
         if alpha is None and len(data.speaker_numbers):
             log.warning(TOO_FEW_SPEAKERS)
-    return adapter(recenter(model, data), data).adapted(choice.setting), choice
+    adapter = Adapter(recenter(model, data), data, declared, out_of_domain, num_iters)
+    return adapter.adapted(choice.setting), choice
 
 
 def _centred_without(model: Backend, data: Labelled, fold: Fold) -> Backend:

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from spkrec.backend.methods import own_file_and_function
 from spkrec.cli.config import load_config
 from spkrec.io.specifiers import Specifier
 from spkrec.resources import available_cores, set_num_threads
@@ -74,7 +75,7 @@ class MethodName(click.ParamType):  # type: ignore[type-arg, unused-ignore]
 
     @staticmethod
     def file_of(value: str) -> Path | None:
-        file, _, _ = value.rpartition(":")
+        file, _ = own_file_and_function(value)
         return Path(file) if file else None
 
 

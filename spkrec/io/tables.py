@@ -246,7 +246,9 @@ class Table:
             raise SpkrecError(f"{self.path} is empty. Check the step that was to write it.")
         rated = []
         for separator, rows in samples.items():
-            for found in self._readings(separator, rows) if separator == " " or separator in self._sample else ():
+            if separator != " " and separator not in self._sample:
+                continue
+            for found in self._readings(separator, rows):
                 reading = replace(found, plural_role=self.kind.plural_role)
                 rated.append((reading.merit(rows), reading))
         merit, best = max(rated, key=lambda pair: pair[0], default=((False, 0.0, 0), None))

@@ -54,8 +54,11 @@ class Network:
         # Only the fast form starts quickly enough for a second session to pay.
         threads = min(free_threads(), MOST_THREADS) if self.is_fast_form else 1
         with self._starting:
-            session = self._sessions[threads] = self._sessions.get(threads) or _started(self._graph, threads)
-            _networks.add(self)
+            session = self._sessions.get(threads)
+            if session is None:
+                session = _started(self._graph, threads)
+                self._sessions[threads] = session
+                _networks.add(self)
         return session
 
     def end_threads(self) -> None:

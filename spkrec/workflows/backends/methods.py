@@ -4,7 +4,7 @@ import importlib.util
 import sys
 from pathlib import Path
 
-from spkrec.backend.methods import Method, find_method
+from spkrec.backend.methods import Method, find_method, own_file_and_function
 from spkrec.backend.own_methods import OwnFunction, fault_of, own_method
 from spkrec.errors import SpkrecError
 
@@ -15,13 +15,13 @@ def as_method(method: AnyMethod) -> Method:
     """`method` is a name, a function, or FILE.py:FUNCTION. The last runs that file, so no data file may name it."""
     if callable(method):
         return own_method(method, getattr(method, "__name__", "own"))
-    file, _, name = str(method).rpartition(":")
+    file, name = own_file_and_function(str(method))
     return own_method(_function_in(Path(file), name), name) if file else find_method(method)
 
 
 def code_of(method: str) -> str:
     """The bytes of a method's own file, for a fingerprint. One of ours has none."""
-    file, _, _ = method.rpartition(":")
+    file, _ = own_file_and_function(method)
     return Path(file).read_bytes().hex() if file else ""
 
 

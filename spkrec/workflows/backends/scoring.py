@@ -127,13 +127,14 @@ def _load(model: File | Comparer) -> Comparer | None:
         return model
     if os.fspath(model) == COSINE and not is_hdf5(Path(model)):
         return None
-    if kind_of(Path(model)) == "backend":
+    kind = kind_of(Path(model))
+    if kind == "backend":
         return as_model(model)
     # Only now, because loading a system's code takes as long as scoring 100,000 trials.
     from spkrec.system import ready_made
     from spkrec.system.system import System
 
-    is_system = ready_made.is_named(Path(model)) or kind_of(Path(model)) == "system"
+    is_system = ready_made.is_named(Path(model)) or kind == "system"
     return System.load_lazily(Path(model)) if is_system else as_model(model)
 
 

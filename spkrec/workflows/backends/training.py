@@ -80,11 +80,9 @@ def adapt(
     own |= {"within_covar_scale": within_covar_scale, "between_covar_scale": between_covar_scale}
     given: dict[str, Any] = {name: value for name, value in own.items() if value is not None}
     old = as_model(model)
-    if method is None and utt2spk is None and alpha is not None:
-        raise SpkrecError("`alpha` weighs labelled speakers. Add `utt2spk`, or name a `method` that needs none.")
     if method is None:
-        is_free = not given and shrink is None and old.backend.scoring != "cosine"
-        method = AUTO if is_free else "recenter" if utt2spk is None else "interpolate"
+        has_settings = bool(given) or shrink is not None
+        method = _default_method(old.backend, utt2spk is not None, has_settings, alpha)
     declared = find_method(as_method(method), given)
     _require_usable(declared, utt2spk is not None, alpha, shrink)
     with errors_about(old.path):
@@ -112,6 +110,17 @@ def adapt(
     history = {"method": declared.name, "adapted_from": parent, "seed": seed, "vector_scale": old.scale}
     lineage = {stage: mark for stage, mark in common_lineage(old, new).items() if stage != "backend"}
     return Model(backend, history | given | _record(choice), lineage)
+
+
+def _default_method(model: Backend, has_labels: bool, has_settings: bool, alpha: float | None) -> str:
+    """`auto` chooses every setting itself, and needs covariances to adapt."""
+    if not has_settings and model.scoring != "cosine":
+        return AUTO
+    if has_labels:
+        return "interpolate"
+    if alpha is not None:
+        raise SpkrecError("`alpha` weighs labelled speakers. Add `utt2spk`, or name a `method` that needs none.")
+    return "recenter"
 
 
 def _require_usable(method: Method, has_labels: bool, alpha: float | None, shrink: float | None) -> None:
