@@ -1,3 +1,4 @@
+import tracemalloc
 from pathlib import Path
 
 import av
@@ -7,6 +8,7 @@ import soundfile
 from support import ok, refused, shell, stored, voice, write_recordings
 
 from spkrec import SpkrecError
+from spkrec.arrays import runs
 from spkrec.data.directory import Utterance
 from spkrec.io.audio import open_recording
 
@@ -290,3 +292,96 @@ def test_a_query_may_come_through_a_pipe_and_an_error_is_the_last_line(audio_fil
     soundfile.write("wide.wav", np.column_stack([voice(0, rate=16000), voice(1, rate=16000)]), 16000)
     failed = shell("spkrec", "compare", "--channel", "2", "system.h5", "a.wav", "wide.wav", check=False)
     assert failed.stderr.count("\n") == 1 and "no channel 2" in failed.stderr
+
+
+def encode_at(path, codec, tracks, rate=16000, layout="mono", **options):
+    """Each track is a list of (start in seconds, samples). The time stamps of its packets jump over the gaps."""
+    with av.open(path, "w", container_options=options) as container:
+        streams = [container.add_stream(codec, rate, layout=layout) for _ in tracks]
+        for stream, pieces in zip(streams, tracks, strict=True):
+            frame = av.AudioFrame.from_ndarray(np.float32([np.concatenate([own for _, own in pieces])]), "flt", layout)
+            frame.sample_rate, frame.pts = rate, 0
+            joined_starts = np.cumsum([0, *(len(own) / rate for _, own in pieces[:-1])])
+            for packet in [*stream.encode(frame), *stream.encode(None)]:
+                piece = max(np.searchsorted(joined_starts, float(packet.pts * packet.time_base), "right") - 1, 0)
+                packet.pts = packet.dts = packet.pts + round(
+                    (pieces[piece][0] - joined_starts[piece]) / packet.time_base
+                )
+                container.mux(packet)
+
+
+def loud_stretches(source, channel=None):
+    samples, rate = decoded(source, channel)
+    tenths = samples[: len(samples) // (rate // 10) * (rate // 10)].reshape(-1, rate // 10)
+    return runs(tenths.std(axis=1) > 0.02) / 10
+
+
+TONE = 0.3 * np.sin(np.arange(2 * 16000) / 5)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.webm", "libopus"), ("a.ogg", "libopus"), ("a.mka", "flac"), ("a.ts", "aac"), ("a.m4a", "aac")],
+)
+def test_a_gap_in_the_time_stamps_is_silence(name, codec):
+    encode_at(name, codec, [[(0, TONE), (5, TONE), (20, TONE)]], page_duration="20000")
+    np.testing.assert_allclose(loud_stretches(name), [[0, 2], [5, 7], [20, 22]], atol=0.31)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mka", "libopus"), ("a.mp4", "aac")])
+def test_a_track_that_starts_late_keeps_its_time(name, codec):
+    encode_at(name, codec, [[(0, TONE)], [(3, TONE)]])
+    np.testing.assert_allclose([loud_stretches(name, track) for track in (0, 1)], [[[0, 2]], [[3, 5]]], atol=0.11)
+
+
+def test_joined_streams_start_their_clock_again():
+    encode_at("a.ts", "aac", [[(0, TONE), (5, TONE)]])
+    Path("b.ts").write_bytes(2 * Path("a.ts").read_bytes())
+    np.testing.assert_allclose(loud_stretches("b.ts"), [[0, 2], [5, 9], [12, 14]], atol=0.31)
+
+
+def test_a_huge_gap_takes_no_memory_and_an_absurd_one_is_refused():
+    encode_at("a.webm", "libopus", [[(0, TONE), (20 * 3600, TONE)]])
+    tracemalloc.start()
+    with open_recording(utterance := Utterance("u", "a.webm", start=20 * 3600 + 1)) as recording:
+        assert np.concatenate(list(recording.blocks(utterance))).std() == pytest.approx(TONE.std(), rel=0.1)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 20e6
+    encode_at("b.webm", "libopus", [[(0, TONE), (25 * 3600, TONE)]])
+    refused("extract-mfcc b.webm out.h5", naming=["24 hours"])
+
+
+def test_an_ogg_file_needs_no_end_flag():
+    content = write_audio("a.ogg", 12)
+    Path("live.ogg").write_bytes(content[: content.rindex(b"OggS")])
+    whole, live = decoded("a.ogg")[0], decoded("live.ogg")[0]
+    assert len(whole) / 2 < len(live) < len(whole)
+    np.testing.assert_allclose(live, whole[: len(live)], atol=1e-3)
+
+
+def test_the_silence_frames_of_amr_are_no_damage():
+    random = np.random.default_rng(0)
+    speech = b"".join(b"\x3c" + random.bytes(31) for _ in range(50))
+    pause = b"\x44" + bytes(5) + b"\x7c" * 49
+    Path("a.amr").write_bytes(b"#!AMR\n" + speech + pause + speech + pause)
+    samples, rate = decoded("a.amr")
+    assert len(samples) == 4 * rate and samples[2 * rate : 3 * rate].any() and not samples[rate : 2 * rate].any()
+    assert "Warning" not in ok("extract-mfcc a.amr out.h5").stderr
+
+
+def test_the_number_of_channels_may_change():
+    encode_at("mono.mp3", "libmp3lame", [[(0, TONE)]], write_xing="0", id3v2_version="0")
+    soundfile.write("stereo.mp3", np.column_stack([TONE, 0 * TONE]), 16000)
+    Path("a.mp3").write_bytes(Path("mono.mp3").read_bytes() + Path("stereo.mp3").read_bytes())
+    np.testing.assert_allclose([loud_stretches("a.mp3", side) for side in (0, 1)], [[[0, 4.2]], [[0, 2]]], atol=0.21)
+
+
+@pytest.mark.parametrize("source", ["a.m4a", "cat long.wav |"])
+def test_a_full_temporary_folder_is_named_and_no_file_is_left_out_for_it(source, tmp_path):
+    write_audio("a.m4a", 20)
+    write_audio("long.wav", 20)
+    Path("wav.scp").write_text(f"a a.wav\nb {source}\n")
+    command = f"ulimit -f 300; TMPDIR={tmp_path} spkrec extract-mfcc --skip-unreadable wav.scp out.h5"
+    failed = shell("bash", "-c", command, check=False)
+    assert failed.returncode == 1 and f"Error: {tmp_path}: " in failed.stderr and "TMPDIR" in failed.stderr

@@ -3,7 +3,6 @@
 import io
 import logging
 import os
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -21,10 +20,12 @@ from spkrec.frontend.resampling import resample
 from spkrec.frontend.streams import SampleRate, Stream
 from spkrec.io.audio import Recording, checked_samples, open_recording
 from spkrec.resources import parallel_map
+from spkrec.temporary import in_temporary_folder
 
 log = logging.getLogger(__name__)
 
 LOWEST_RATE, HIGHEST_RATE = 1000, 768_000  # Hz. A number beyond these is in kHz, or is no rate at all.
+COPIED_BYTES = 1 << 20  # at a time
 
 Sound = str | os.PathLike[str] | tuple[Any, float] | bytes | IO[bytes]
 Result = TypeVar("Result")
@@ -125,8 +126,11 @@ def _as_file(audio: Any) -> Iterator[str]:
     if isinstance(audio, io.TextIOBase):
         raise SpkrecError('the file is open as text. Open it with the mode "rb".')
     with NamedTemporaryFile() as copy:
-        shutil.copyfileobj(audio if hasattr(audio, "read") else io.BytesIO(audio), copy)
-        copy.flush()
+        content = audio if hasattr(audio, "read") else io.BytesIO(audio)
+        while block := content.read(COPIED_BYTES):
+            with in_temporary_folder():
+                copy.write(block)
+                copy.flush()
         yield copy.name
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from spkrec.arrays import Array, spans
 from spkrec.frontend.streams import Stream
+from spkrec.temporary import in_temporary_folder
 
 MEMORY_BYTES = 40_000_000  # ten minutes. A longer recording goes to a temporary file that has no name.
 BLOCK_SAMPLES = 1 << 19
@@ -37,7 +38,9 @@ class Tape:
             earlier = self._samples(position, position + len(block))
             mixed[: len(earlier)] += earlier
             self._file.seek(position * SAMPLE_BYTES)
-            self._file.write(mixed.tobytes())
+            with in_temporary_folder():
+                self._file.write(mixed.tobytes())
+                self._file.flush()
             position += len(block)
         self._length = max(self._length, position)
 

@@ -4,7 +4,6 @@ import os
 import shutil
 import stat
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -19,7 +18,9 @@ from spkrec.data.directory import Utterance
 from spkrec.errors import SpkrecError
 from spkrec.frontend.channels import only_sound
 from spkrec.io import containers
-from spkrec.io.decoding import UNKNOWN_LENGTH, Source, Track, exact_blocks, open_tracks
+from spkrec.io.decoding import UNKNOWN_LENGTH, AudioFile, Track, open_tracks
+from spkrec.io.timeline import BLOCK_SAMPLES
+from spkrec.temporary import TemporaryFile, TemporaryFolderError
 
 OVERSHOOT_SECONDS = 0.5  # a segment may end this far past its recording, as in Kaldi
 MAX_AMPLITUDE = 256  # full scale is 1
@@ -101,6 +102,22 @@ class Recording:
         )
 
 
+def exact_blocks(audio: soundfile.SoundFile, samples: range) -> Iterator[Array]:
+    """These samples as float32 blocks of shape (samples, channels), with full scale 1."""
+    as_integers = audio.subtype in ("PCM_16", "ULAW", "ALAW")  # numpy converts these faster than libsndfile
+    try:
+        for start in samples[::BLOCK_SAMPLES]:
+            if start != audio.tell():
+                audio.seek(start)
+            count = min(BLOCK_SAMPLES, samples.stop - start)
+            block = audio.read(count, "int16" if as_integers else "float32", always_2d=True)
+            if len(block) < count:
+                raise SpkrecError(containers.TRUNCATED)
+            yield np.multiply(block, np.float32(2**-15), dtype=np.float32) if as_integers else block
+    except soundfile.LibsndfileError as error:
+        raise SpkrecError(f"the file is truncated or damaged ({error.error_string}). Copy it again.") from None
+
+
 def checked_samples(samples: Array) -> Array:
     if not np.isfinite(samples).all():
         raise SpkrecError("the audio holds NaN or infinity. Make it again.")
@@ -125,29 +142,31 @@ def open_recording(utterance: Utterance, header_only: bool = False) -> Iterator[
             yield Recording([_headerless(source, suffix, stack)])
 
 
-def _open_source(utterance: Utterance, stack: ExitStack, header_only: bool) -> Source:
+def _open_source(utterance: Utterance, stack: ExitStack, header_only: bool) -> AudioFile:
     """What cannot be read twice goes to a temporary file."""
     try:
         if utterance.is_pipe:
-            return Source(stack.enter_context(_output_of(utterance.source[:-1])), utterance.source, is_piped=True)
+            return AudioFile(stack.enter_context(_output_of(utterance.source[:-1])), utterance.source, is_piped=True)
         path = utterance.source  # making a Path of it would take a fifth of the time that opening a file does
         if header_only and stat.S_ISFIFO(os.stat(path).st_mode):  # noqa: PTH116
             raise SpkrecError(
                 f"it is a pipe, which can be read only once. Give a file, or write 'cat {path} |' in a wav.scp."
             )
         file = stack.enter_context(open(path, "rb", buffering=0))  # noqa: PTH123, SIM115
+    except TemporaryFolderError:
+        raise
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise SpkrecError(f"{reason}. A relative path starts from the working directory.") from None
     if file.seekable():
-        return Source(file, utterance.source)
-    copy = stack.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+        return AudioFile(file, utterance.source)
+    copy = stack.enter_context(TemporaryFile())
     shutil.copyfileobj(file, copy)
     copy.seek(0)
-    return Source(copy, utterance.source, is_piped=True)
+    return AudioFile(copy, utterance.source, is_piped=True)
 
 
-def _headerless(source: Source, suffix: str, stack: ExitStack) -> Track:
+def _headerless(source: AudioFile, suffix: str, stack: ExitStack) -> Track:
     if suffix in UNKNOWN_CODING:
         raise SpkrecError(
             "it has no header, so its rate and coding are not known. Say them in a wav.scp, as in: "
@@ -162,16 +181,19 @@ def _headerless(source: Source, suffix: str, stack: ExitStack) -> Track:
 
 @contextmanager
 def _output_of(command: str) -> Iterator[IO[bytes]]:
-    with tempfile.TemporaryFile(buffering=0) as output:
-        shell = ["bash", "-o", "pipefail", "-c", command]
-        done = subprocess.run(shell, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE, check=False)
+    shell = ["bash", "-o", "pipefail", "-c", command]
+    with TemporaryFile() as output, TemporaryFile() as messages:
+        # The output passes through us, so that a full temporary folder is not taken for a fault of the command.
+        with subprocess.Popen(shell, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=messages) as process:
+            assert process.stdout
+            shutil.copyfileobj(process.stdout, output)
+        messages.seek(0)
+        said = messages.read().decode(errors="replace").strip()
         # A program is stopped in this way when the next one in the pipe has read all that it wants.
-        stopped_early = done.returncode == SIGPIPE_STATUS or b"Broken pipe" in done.stderr
-        if done.returncode and not stopped_early:
-            said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:300]
-            raise SpkrecError(
-                f"the pipe failed with status {done.returncode} ({said or 'no message'}). Try it by hand."
-            )
+        stopped_early = process.returncode == SIGPIPE_STATUS or "Broken pipe" in said
+        if process.returncode and not stopped_early:
+            last_line = said.rpartition("\n")[2][:300] or "no message"
+            raise SpkrecError(f"the pipe failed with status {process.returncode} ({last_line}). Try it by hand.")
         output.seek(0)
         yield output
 

@@ -38,6 +38,7 @@ UNKNOWN_SIZES = (range(1), range(0x7FFFE000, 0x80000001), range(0xFFFFF000, 0x10
 PIPE_ESTIMATE = 0.99  # a program that changes the speed in a pipe can only estimate the length
 TAG_BYTES = 1024  # this much may follow a WAV's last chunk without being sound
 XING_HAS_FRAMES = 1  # a flag
+OGG_HEADER_BYTES = 27
 
 
 class WavData(NamedTuple):
@@ -99,8 +100,8 @@ def wav_data(content: Content, start: int = 0) -> WavData:
     raise SpkrecError(TRUNCATED)
 
 
-def require_stated_size(content: Content, is_piped: bool) -> None:
-    """Refuse a file whose header gives it another size than it has."""
+def require_whole(content: Content, is_piped: bool) -> None:
+    """Refuse a file whose headers give it another size than it has."""
     stated = 0
     if WAV.match(content) and (data := wav_data(content)).has_size:
         # The header is not added, because some recorders count it in the size of the data.
@@ -111,7 +112,26 @@ def require_stated_size(content: Content, is_piped: bool) -> None:
         stated = _number(content, 4)
     elif ASF.match(content) and (place := content.find(ASF_PROPERTIES, 0, 1 << 16)) > 0:
         stated = _number(content, place + 40, 8)
+    elif OGG_STREAM.match(content):  # many recorders never mark the last page as such, but it must be whole
+        stated = _end_of_ogg_page(content, content.rfind(b"OggS\0"))
     if stated > len(content):
+        raise SpkrecError(TRUNCATED)
+
+
+def _end_of_ogg_page(content: Content, start: int) -> int:
+    """A page's header ends with the number of its segments. Their sizes follow, and then the segments."""
+    sizes_start = start + OGG_HEADER_BYTES
+    sizes_end = sizes_start + _number(content, sizes_start - 1, 1)
+    return sizes_end + sum(content[sizes_start:sizes_end])
+
+
+def require_stated_samples(content: Content, num_samples: int, libsndfile_log: str, is_piped: bool) -> None:
+    """libsndfile reads a truncated file without an error, but the header or its log tells."""
+    promised = re.match(rb"NIST_1A.*\nsample_count -i (\d+)", content[:1024], re.DOTALL)
+    if promised and num_samples < int(promised[1]):
+        raise SpkrecError(TRUNCATED)
+    is_checked = is_piped or WAV.match(content)  # by `require_whole`, as far as it can be
+    if not is_checked and re.search(r"(SSND|data|Data Size) *: \d+ \(should be", libsndfile_log):
         raise SpkrecError(TRUNCATED)
 
 

@@ -2,12 +2,12 @@
 
 import functools
 import gzip
+import io
 import math
 import os
 import re
 import shutil
 import struct
-import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -23,6 +23,7 @@ from spkrec.errors import SpkrecError, errors_about
 from spkrec.io.layouts import WAV_SCP
 from spkrec.io.lists import read_map
 from spkrec.store.files import replacing, together, write_bytes
+from spkrec.temporary import TemporaryFile
 
 FLOAT, DOUBLE = np.dtype("<f4"), np.dtype("<f8")
 TYPES: dict[bytes, tuple[np.dtype[Any], int]] = {
@@ -134,13 +135,13 @@ def _reading(path: Path) -> Iterator[Reader]:
         if file.peek(2)[:2] != GZIP_MAGIC:
             yield Reader(file)
             return
-        plain = stack.enter_context(tempfile.TemporaryFile())
+        plain = stack.enter_context(TemporaryFile())
         try:
             shutil.copyfileobj(gzip.GzipFile(fileobj=file), plain)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise SpkrecError(f"the file is truncated or damaged ({error}). Copy it again.") from None
         plain.seek(0)
-        yield Reader(plain)
+        yield Reader(io.BufferedReader(plain))
 
 
 def read_ark(path: Path) -> Iterator[tuple[str, Array]]:

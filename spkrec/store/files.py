@@ -9,7 +9,6 @@ import hashlib
 import os
 import shutil
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +19,7 @@ from typing import BinaryIO
 
 from spkrec.errors import SpkrecError
 from spkrec.logs import setting
+from spkrec.temporary import TemporaryFile, TemporaryFolderError
 
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
 STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
@@ -113,7 +113,7 @@ def replacing(
     try:
         with _spooled(path) if is_stream(path) else _beside(path, is_earlier_result, private, force=force) as file:
             yield file
-    except BrokenPipeError:
+    except (BrokenPipeError, TemporaryFolderError):
         raise
     except OSError as error:
         if error.filename and not str(error.filename).endswith(".partial") and Path(error.filename).is_file():
@@ -126,7 +126,7 @@ def replacing(
 
 @contextmanager
 def _spooled(path: Path) -> Iterator[BinaryIO]:
-    with tempfile.TemporaryFile() as spool:
+    with TemporaryFile() as spool:
         yield spool
         spool.seek(0)
         if str(path) in STANDARD_OUTPUT:  # opening it again would empty a file that the shell appends to
@@ -183,8 +183,11 @@ def note_path(path: Path, purpose: str) -> Path:
 
 def write_note(path: Path, purpose: str, text: str) -> None:
     """The note also dates `path`, so it no longer counts once another program has replaced that file."""
-    if path.is_file() and not is_stream(path):
-        write_lines(note_path(path, purpose), [str(dated(path)), text], lambda _: True)
+    batch = _waiting.get()
+    waiting = {target: partial for partial, target in batch.renames} if batch else {}
+    written = waiting.get(path.resolve(), path)  # a rename keeps the date
+    if written.is_file() and not is_stream(path):
+        write_lines(note_path(path, purpose), [str(dated(written)), text], lambda _: True)
 
 
 def read_note(path: Path, purpose: str) -> str:
