@@ -59,7 +59,10 @@ def test_matlab_vectors_with_only_speakers_are_numbered():
         ({"w": VECTORS}, "rows or its columns"),
         ({"w": VECTORS[:4], "ids": IDS[:4]}, "rows or its columns"),
         ({"dev": VECTORS, "test": VECTORS, "ids": IDS}, "not one matrix"),
-        ({"w": VECTORS, "a": IDS, "b": IDS[::-1]}, "could be the ids"),
+        ({"w": VECTORS, "files": IDS, "names": IDS[::-1]}, "could be the ids"),
+        ({"w": VECTORS, "feature_names": list("abcd")}, "rows or its columns"),
+        ({"w": VECTORS, "order": [3, 1, 2, 4]}, "rows or its columns"),
+        ({"w": VECTORS, "speakers": list("abcd"), "labels": [1, 1, 2, 2, 3, 4]}, "rows or its columns"),
     ],
 )
 def test_an_ambiguous_matlab_file_is_refused(contents, cause):
@@ -174,3 +177,9 @@ def test_one_cell_may_hold_a_whole_vector(header, row):
     vectors = spkrec.load_vectors("v.csv")
     assert vectors.ids == IDS
     np.testing.assert_allclose(vectors.values, VECTORS, atol=1e-6)
+
+
+def test_only_the_years_whose_priors_are_known_have_a_primary_cost(vector_files):
+    for year in (2017, 2024):
+        refused("evaluate trials scores --nist-year", year, naming=["2016, 2018, 2019, 2020, 2021", "--prior"])
+    assert list(metrics("--nist-year 2020 trials scores")[0]["min_dcf"]) == ["0.05"]

@@ -57,7 +57,7 @@ from spkrec.errors import SpkrecError
     "--nist-year",
     type=options.YEAR,
     metavar="YEAR",
-    help="Also give NIST's primary cost of this year. Its priors are 0.01 and 0.005, and from 2021, 0.01 and 0.05.",
+    help="Also give NIST's primary cost of this year: 2016, 2018, 2019, 2020 (the CTS challenge) or 2021.",
 )
 @click.option(
     "--partition",

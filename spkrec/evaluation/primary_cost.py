@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spkrec.arrays import Array
+from spkrec.errors import SpkrecError
 from spkrec.evaluation.metrics import OperatingPoint
 
 FIRST_YEAR, SRE21 = 2016, 2021  # SRE16 brought the primary cost. SRE21 changed a prior, and dropped a call's side.
@@ -16,13 +17,27 @@ class Evaluations(NamedTuple):
     """NIST's evaluations that share one primary cost."""
 
     name: str
-    priors: tuple[float, float]
+    years: tuple[int, ...]
+    priors: tuple[float, ...]
 
     @classmethod
     def of(cls, year: int | None) -> "Evaluations":
-        if year is None or year < SRE21:
-            return cls("SRE16 to SRE19", (0.01, 0.005))
-        return cls("SRE21", (0.01, 0.05))
+        """Each evaluation's plan sets its own priors, so a year that we do not know is refused."""
+        for known in KNOWN_EVALUATIONS:
+            if year is None or year in known.years:
+                return known
+        years = ", ".join(str(own) for known in KNOWN_EVALUATIONS for own in known.years)
+        raise SpkrecError(
+            f"`nist_year` is {year!r}, but we know only the priors of {years}. "
+            "Take the priors from that year's plan, and give each with `prior`, together with `primary_cost`."
+        )
+
+
+KNOWN_EVALUATIONS = (
+    Evaluations("SRE16 to SRE19", (2016, 2018, 2019), (0.01, 0.005)),  # on the telephone
+    Evaluations("the CTS challenge of 2020", (2020,), (0.05,)),
+    Evaluations("SRE21", (SRE21,), (0.01, 0.05)),
+)
 
 
 def primary_cost(

@@ -1,6 +1,7 @@
 """Vectors in a MATLAB file: one matrix with a vector in each row or in each column, and a list that says which."""
 
 import logging
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,12 @@ from spkrec.io.named_arrays import read_named_arrays
 log = logging.getLogger(__name__)
 
 REMEDY = "In MATLAB, save one matrix and a cell array of its ids: save('vectors.mat', 'w', 'ids')."
+# A list counts only if its name is made of such words. Any other may have an entry for each dimension, by chance.
+WORDS_FOR_VECTORS = re.compile(
+    r"((id|name|label|key|list|set|utt|utterance|seg|segment|file|session|spk|speaker|model|dur|duration|logical|"
+    r"[ix]?vec|[ix]?vector|dev|train|test|eval|enroll?)s?[\W\d_]*)+",
+    re.IGNORECASE,
+)
 
 
 def read_vectors(path: Path) -> tuple[list[str], Array, Array | None]:
@@ -21,22 +28,24 @@ def read_vectors(path: Path) -> tuple[list[str], Array, Array | None]:
     if len(matrices) != 1:
         raise SpkrecError(f"{path} holds {first_few(list(arrays), 6) or 'nothing'}, and not one matrix. {REMEDY}")
     matrix = arrays[matrices[0]]
-    lists = {name: array for name, array in arrays.items() if array.ndim == 1 and len(array) in matrix.shape}
-    durations = [lists.pop(name) for name in list(lists) if name.rpartition("/")[2] in ("durations", "duration")]
+    lists = {name.rpartition("/")[2]: array for name, array in arrays.items() if array.ndim == 1}
+    lists = {name: own for name, own in lists.items() if len(own) in matrix.shape and WORDS_FOR_VECTORS.fullmatch(name)}
+    durations = [lists.pop(name) for name in ("durations", "duration") if name in lists]
     labels = {name: array for name, array in lists.items() if _are_labels(array)}
-    names = [array for array in labels.values() if array.dtype.kind == "U"]
-    counts = set(map(len, names or [*labels.values(), *durations]))
-    if len(counts) != 1 or len(set(matrix.shape)) == 1:
-        rows, columns = matrix.shape
+
+    counts = {len(labels["ids"])} if "ids" in labels else set(map(len, [*labels.values(), *durations]))
+    rows, columns = matrix.shape
+    if len(counts) != 1 or rows == columns:
         remedy = "Leave one vector out, or save them as CSV." if rows == columns else REMEDY
         raise SpkrecError(
-            f"{path}: {matrices[0]} is {rows} x {columns}, and no list of ids shows whether its rows or its columns "
-            f"are the vectors. {remedy}"
+            f"{path}: {matrices[0]} is {rows} x {columns}, and no list called ids shows whether its rows or its "
+            f"columns are the vectors. {remedy}"
         )
     (count,) = counts
     labels = {name: array for name, array in labels.items() if len(array) == count}
-    vectors = matrix if len(matrix) == count else matrix.T
-    return _ids(path, labels, count), np.ascontiguousarray(vectors), next(iter(durations), None)
+    vectors = matrix if rows == count else matrix.T
+    seconds = next((own for own in durations if len(own) == count), None)
+    return _ids(path, labels, count), np.ascontiguousarray(vectors), seconds
 
 
 def _are_labels(array: Array) -> bool:
