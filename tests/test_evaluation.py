@@ -204,3 +204,15 @@ def test_a_cost_is_printed_only_if_the_trials_can_show_it(nontargets, shown):
     assert [cost != "-" for cost in costs] == [shown > 0, shown > 1]
     threshold = next(line for line in str(result).splitlines() if "false alarms 0.001" in line)
     assert threshold.endswith("-") == ("A dash" in str(result)) == (shown < 2)
+
+
+def test_a_report_says_when_single_sessions_flatter(vector_files):
+    Path("data").mkdir()
+    Path("data/utt2spk").write_text(labels := Path("eval.utt2spk").read_text())
+    crossing = "".join(f"{name} {name}\n" for name in labels.split()[::2])
+    for sessions, said in [(None, "not known"), (labels, "100% of the targets"), (crossing, None)]:
+        if sessions:
+            Path("data/utt2session").write_text(sessions)
+        result = ok("evaluate --bootstrap 0 --utt2spk data/utt2spk --report r.html trials scores")
+        for text in (result.stderr, Path("r.html").read_text()):
+            assert said in text and "flatter" in text if said else "flatter" not in text

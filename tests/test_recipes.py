@@ -46,6 +46,7 @@ def test_the_demo_from_a_wheel(monkeypatch):
     found = eers("exp/demo/results/results.tsv")
     assert found["unadapted"] > 2 * max(found["adapted"], found["3-in-domain-plda"])
     assert found["unadapted"] < 1.1 * found["1-out-of-domain"] and found["careful"] < found["unadapted"]
+    assert next(iter(found.values())) <= min(eers("exp/demo/results/tutorial.tsv").values())
     figure2 = next(csv.DictReader(Path("exp/demo/results/figure2.tsv").read_text().splitlines(), delimiter="\t"))
     for line, system in {"in-domain PLDA %": "3-in-domain-plda", "plain cosine %": "plain-cosine"}.items():
         assert float(figure2[line]) == found[system]
@@ -60,6 +61,7 @@ def test_the_simulation_in_miniature():
     assert "not a reproduction" in shell("spkrec", "recipe", "simulated", "--divide", 10, "--stop-stage", 6).stdout
     found = eers("exp/simulated/results/results.tsv")
     assert found["adapted"] < found["unadapted"]
+    assert "flatter" in Path("exp/simulated/results/report.html").read_text()
 
     shutil.copytree("exp/simulated", "copied", copy_function=shutil.copyfile)
     os.utime("copied/results/table1.tsv", (0, 0))  # a copy need not keep the order of the dates

@@ -68,14 +68,21 @@ drop_stale_results() {
   echo "$now" >"$scores/inputs"
 }
 
+# best_first TABLE: its systems, by their EER.
+best_first() {
+  tail -n +2 "$1" | LC_ALL=C sort -s -g -k2,2 | cut -f1
+}
+
 # report SYSTEM...: the closing table, with intervals, and the HTML page, of those systems that have scores.
-# The two simple baselines come first, and all are compared with the better one.
+# The simple baselines come first, with the best of the tutorial's. All are compared with the best baseline.
 report() {
   local systems=(unadapted) system
   [[ -f $scores/adapted.h5 ]] || die "$scores has no scores to report. Run from --stage 4 or earlier."
   if [[ -f $scores/plain-cosine.h5 ]]; then
-    compare --bootstrap 0 --tsv "$scores/baselines.tsv" -- unadapted plain-cosine >/dev/null
-    mapfile -t systems < <(tail -n +2 "$scores/baselines.tsv" | LC_ALL=C sort -s -g -k2,2 | cut -f1)
+    systems+=(plain-cosine)
+    if [[ -f $results/tutorial.tsv ]]; then systems+=("$(best_first "$results/tutorial.tsv" | sed -n 1p)"); fi
+    compare --bootstrap 0 --tsv "$scores/baselines.tsv" -- "${systems[@]}" >/dev/null
+    mapfile -t systems < <(best_first "$scores/baselines.tsv")
   fi
   for system; do
     if [[ -f $scores/$system.h5 ]]; then systems+=("$system"); fi

@@ -9,7 +9,15 @@ from matplotlib.figure import Figure
 from spkrec.evaluation.metrics import Detection
 from spkrec.reporting import plots
 from spkrec.reporting.findings import Finding, finding_text
-from spkrec.reporting.tables import THRESHOLDS, Summary, Table, evaluation_tables, unsupported_note, validation_table
+from spkrec.reporting.tables import (
+    THRESHOLDS,
+    Summary,
+    Table,
+    evaluation_tables,
+    sessions_note,
+    unsupported_note,
+    validation_table,
+)
 
 PAGE_START = (
     '<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
@@ -60,7 +68,8 @@ def evaluation_page(summaries: Sequence[Summary], systems: Mapping[str, Detectio
     shown = evaluation_tables(summaries)
     thresholds = shown.pop(THRESHOLDS)
     parts = [
-        f"<p>Intervals come from resampling speakers. Costs are normalised. {escape(unsupported_note(summaries))}</p>"
+        f"<p>Intervals come from resampling speakers. Costs are normalised. {escape(unsupported_note(summaries))}</p>",
+        f"<p>{escape(sessions_note(summaries))}</p>",
     ]
     parts += [f"<h2>{escape(heading)}</h2>{_table(table)}" for heading, table in shown.items()]
     parts += _plots(PLOTS, systems)

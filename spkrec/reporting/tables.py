@@ -45,6 +45,18 @@ def unsupported_note(summaries: Sequence[Summary], with_thresholds: bool = True)
     )
 
 
+def sessions_note(summaries: Sequence[Summary]) -> str:
+    """The warning that single sessions flatter. Nothing if every target trial is known to cross sessions."""
+    share = summaries[0]["same_session_targets"]
+    if share == 0:
+        return ""
+    known = "The sessions are not known." if share is None else f"{share:.0%} of the targets are within a session."
+    return (
+        f"{known} If a speaker's utterances come from one session, these error rates flatter: "
+        "expect more errors on another day or microphone."
+    )
+
+
 def validation_table(summaries: Sequence[Summary]) -> Table:
     table = [["system", "Cllr", "95% interval", "minCllr", "misleading targets %", "misleading non-targets %"]]
     for summary in summaries:

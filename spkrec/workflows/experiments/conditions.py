@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from spkrec.arrays import Array
+from spkrec.data.labels import numbered
 from spkrec.data.trials import Trials
 from spkrec.errors import SpkrecError, first_few
 from spkrec.evaluation.bootstrap import TrialSpeakers, linked_speakers
@@ -27,6 +28,16 @@ def trial_speakers(trials: Trials, utt2spk: Mapping[str, str]) -> TrialSpeakers:
     targets = [enroll[trials.enroll[is_target]], test[trials.test[is_target]]]
     speakers = linked_speakers(np.hstack([targets, np.array(told, np.int32).reshape(-1, 2).T]), len(ids))
     return TrialSpeakers(speakers[enroll][trials.enroll], speakers[test][trials.test], is_target)
+
+
+def same_session_share(trials: Trials, sessions: Mapping[str, str]) -> float | None:
+    """Of the target trials, those whose two sides are from one session. None if some session is not known."""
+    if not all(name in sessions for name in (*trials.enroll_ids, *trials.test_ids)):
+        return None
+    numbers = numbered(sessions[name] for name in (*trials.enroll_ids, *trials.test_ids))
+    enroll, test = np.split(numbers, [len(trials.enroll_ids)])
+    is_target = trials.is_target
+    return float(np.mean(enroll[trials.enroll[is_target]] == test[trials.test[is_target]]))
 
 
 def trial_conditions(

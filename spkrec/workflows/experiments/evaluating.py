@@ -22,7 +22,12 @@ from spkrec.io.trials import as_key, read_scores, require_finite_scores
 from spkrec.reporting import tables
 from spkrec.reporting.files import write_figure, write_page, write_table
 from spkrec.store.files import is_hdf5, together
-from spkrec.workflows.experiments.conditions import partition_numbers, trial_conditions, trial_speakers
+from spkrec.workflows.experiments.conditions import (
+    partition_numbers,
+    same_session_share,
+    trial_conditions,
+    trial_speakers,
+)
 from spkrec.workflows.inputs import AnyTrials, File, as_trials
 
 log = logging.getLogger(__name__)
@@ -101,7 +106,7 @@ def evaluate(
     returned, or an array in the order of the trials. Scores that hold their own labels can be given alone.
     """
     require_between(0, 10_000, bootstrap=bootstrap)
-    require_between(nist.FIRST_YEAR, nist.LAST_YEAR, nist_year=nist_year)
+    evaluations = nist.Evaluations.of(nist_year)
     for rate in false_alarm_rates:
         require_between(0, 1, false_alarm_rate=rate)
     own_columns = [*partitions, *([condition_column] if condition_column and not conditions else [])]
@@ -116,10 +121,10 @@ def evaluate(
     names = _names([system.path for system in scored])
     del scored, scores
 
-    labels = [utt2spk] if isinstance(utt2spk, str | os.PathLike) else utt2spk
-    speakers = {name: speaker for path in labels for name, speaker in read_labels(Path(path)).speakers.items()}
+    labels = [read_labels(Path(path)) for path in ([utt2spk] if isinstance(utt2spk, str | os.PathLike) else utt2spk)]
+    speakers = {name: speaker for own in labels for name, speaker in own.speakers.items()}
+    sessions = {name: session for own in labels for name, session in own.sessions.items()}
     wants_primary = primary_cost or bool(partitions) or nist_year is not None
-    evaluations = nist.Evaluations.of(nist_year)
     priors = priors or (evaluations.priors if wants_primary else DEFAULT_PRIORS)
     points = [OperatingPoint(prior, miss_cost, false_alarm_cost) for prior in priors]
     evaluator = Evaluator(trial_speakers(key, speakers), points, false_alarm_rates, bootstrap, seed)
@@ -141,6 +146,11 @@ def evaluate(
             is_official = set(points) == set(map(OperatingPoint, evaluations.priors))
             summary["primary_cost_of"] = evaluations.name if is_official else None
     _add_cautions(key, summaries)
+    share = same_session_share(key, sessions)
+    for summary in summaries:
+        summary["same_session_targets"] = share
+    if labels and (note := tables.sessions_note(summaries)):
+        log.warning("%s", note)
     return Evaluation(summaries, detections)
 
 
