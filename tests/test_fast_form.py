@@ -67,6 +67,18 @@ def test_another_network_or_a_wrong_graph_stays_in_float(small_campplus, monkeyp
     assert not fast_form.fast_network(CONTENT).is_fast_form
 
 
+@pytest.mark.parametrize(
+    ("broken", "value", "cause"),
+    [("HEADROOM", 0.01, "no 8-bit graph"), ("eight_bit_graph", lambda *_: b"not a graph", "rejects the 8-bit graph")],
+)
+def test_it_says_why_campplus_runs_in_float(small_campplus, monkeypatch, broken, value, cause):
+    monkeypatch.setattr(fast_campplus, broken, value)
+    soundfile.write("a.wav", babble(0), 16000)
+    for _ in range(2):  # the second time from the cache
+        said = ok("extract-embeddings --no-vad small.onnx a.wav v.h5").stderr
+        assert cause in said and "ownload" not in said
+
+
 def test_only_the_fast_form_repeats_very_short_speech(small_campplus):
     word = babble(0)[:9000]
     for exact, heard in {True: word, False: np.tile(word, 3)}.items():

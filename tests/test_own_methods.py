@@ -74,6 +74,8 @@ def test_a_file_of_settings_cannot_name_code(vector_files):
     "code, message",
     [
         ("def mix(new, alpha):\n    return 1 / 0", "mine.py, line 2: ZeroDivisionError"),
+        ("import sys\ndef mix(new, alpha):\n    sys.exit(0)", "mine.py, line 3: SystemExit"),
+        ("raise SystemExit(0)", "mine.py, line 1: SystemExit"),
         ("def mix(new, alpha:", "SyntaxError"),
         ("import absent_module", "mine.py, line 1: ModuleNotFoundError"),
         ("def other(new, alpha): ...", "no function 'mix'"),

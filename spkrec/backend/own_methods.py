@@ -55,7 +55,7 @@ def own_method(function: OwnFunction, name: str) -> Method:
     def adapt(task: Task, alpha: Alpha) -> Backend:
         try:
             result = function(Adaptation(task), float(alpha.across))
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # sys.exit(0) there must not pass for success
             raise SpkrecError(f"the method {name} failed at alpha {alpha.across:g}: {fault_of(error)}") from error
         across_cov, within_cov = _checked(result, task.model.chain.dim, f"at alpha {alpha.across:g}, the method {name}")
         rank = max(int(np.linalg.matrix_rank(across_cov, hermitian=True)), 1)
@@ -64,7 +64,7 @@ def own_method(function: OwnFunction, name: str) -> Method:
     return Method(name, adapt, needs_labels=False, settings=("alpha",))
 
 
-def fault_of(error: Exception) -> str:
+def fault_of(error: BaseException) -> str:
     """An error in a user's code, with the first line of theirs that led to it."""
     theirs = [frame for frame in traceback.extract_tb(error.__traceback__)[1:] if not frame.filename.startswith("<")]
     place = "".join(f"{frame.filename}, line {frame.lineno}: " for frame in theirs[:1])

@@ -11,6 +11,7 @@ import numpy as np
 
 from spkrec.arrays import Array, unit_length
 from spkrec.cache import cached_array, user_folder
+from spkrec.errors import SpkrecError
 from spkrec.neural import graphs
 from spkrec.neural.network import Network
 from spkrec.neural.speaker_network import SpeakerNetwork
@@ -27,13 +28,25 @@ NO_GRAPH = b""
 
 def fast_network(content: bytes) -> Network:
     """The model in its fast form if it has one, and otherwise as it is."""
+    try:
+        network = Network(content, _fast_graph(content))
+        cause = "no 8-bit graph with the same vectors could be made of this file"
+    except SpkrecError as error:  # if the model itself is at fault, the next line says so
+        network = Network(content)
+        cause = f"this version of ONNX Runtime rejects the 8-bit graph ({str(error.__cause__ or error)[:200]})"
+    if not network.is_fast_form and _is_campplus(network):
+        log.warning("campplus runs in float, at half the usual speed, because %s. `exact` hides this warning.", cause)
+    return network
+
+
+def _fast_graph(content: bytes) -> bytes:
     signed_weights = multiplies_signed_weights()
 
     def prepare() -> Array:
         return np.frombuffer(_prepared(content, signed_weights), np.uint8)
 
     key = hashlib.sha256(content).hexdigest(), RECIPE, signed_weights
-    return Network(content, cached_array("network", key, prepare).tobytes())
+    return cached_array("network", key, prepare).tobytes()
 
 
 @cache

@@ -48,7 +48,7 @@ class Network:
         try:
             return session.run(None, inputs)
         except Exception as error:
-            raise SpkrecError(f"the network failed ({str(error)[:300]}). Check that it is a speaker model.") from None
+            raise SpkrecError(f"the network failed ({str(error)[:300]}). Check that it is a speaker model.") from error
 
     def _session(self) -> Any:
         # Only the fast form starts quickly enough for a second session to pay.
@@ -87,4 +87,4 @@ def _started(graph: bytes, threads: int) -> Any:
     try:
         return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no narrower class
-        raise graphs.not_a_model(error) from None
+        raise graphs.not_a_model(error) from error

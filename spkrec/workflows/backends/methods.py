@@ -33,7 +33,7 @@ def _function_in(path: Path, name: str) -> OwnFunction:
     try:
         # From the source each time: Python's cache misses an edit that keeps the size, within one second.
         exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise SpkrecError(f"cannot load the method {name}: {fault_of(error)}") from error
     if not callable(function := getattr(module, name, None)):
         raise SpkrecError(f"{path} has no function {name!r}. Name your own `method` as FILE.py:FUNCTION.")
