@@ -12,6 +12,7 @@ from support import ok, stored, voice
 import spkrec
 from spkrec.arrays import unit_length
 from spkrec.extraction.loading import load_detector, load_extractor
+from spkrec.frontend.offset import without_offset
 from spkrec.neural import silero
 from spkrec.neural.speech import find_speech, lone_word
 
@@ -47,6 +48,22 @@ def test_speech_carries_its_times_across_pieces(rate):
     parts = list(next(load_detector().speech([np.array_split(samples, 7)], rate)))
     np.testing.assert_allclose(np.vstack([part.times for part in parts]), [[3, 5], [35, 39], [51, 52]], atol=0.07)
     assert 7 < sum(len(part.samples) for part in parts) / rate < 10
+
+
+def test_a_constant_offset_is_removed_also_beside_a_gap_and_plain_audio_is_untouched():
+    plain = said(0).astype(np.float32)
+    assert without_offset(plain) is plain
+    gap = np.zeros(len(plain), np.float32)
+    cleaned = without_offset(np.concatenate([plain - 0.08, gap]))
+    assert np.mean(np.abs(cleaned - np.append(plain, gap)) < 0.01) > 0.98
+
+
+def test_an_offset_hides_no_speech_from_the_real_detector(real_data, monkeypatch):
+    monkeypatch.setenv("SPKREC_MODELS", str(real_data / "models"))
+    takes = [soundfile.read(path, dtype="float32")[0] for path in sorted(real_data.glob("corpora/pins/*/*"))[::6]]
+    heard = load_detector().speech([[take + offset] for take in takes for offset in (0, -0.08)], 16000)
+    plain, shifted = np.reshape([sum(part.seconds for part in parts) for parts in heard], (-1, 2)).T
+    assert (shifted > 0.8 * plain).all()
 
 
 def test_every_piece_of_long_speech_counts():

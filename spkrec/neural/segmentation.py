@@ -10,6 +10,7 @@ import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.errors import SpkrecError
+from spkrec.frontend.offset import without_offset
 from spkrec.neural.network import Network
 from spkrec.resources import parallel_map
 
@@ -55,8 +56,10 @@ class Segmenter:
 
     def _classes(self, samples: Array) -> Array:
         """(frames, classes): the probabilities in one chunk."""
+        if not samples.any():  # a gap may last for hours
+            return np.eye(1, len(CLASSES)).repeat(CHUNK_FRAMES, axis=0)
         chunk = np.zeros((1, 1, CHUNK_FRAMES * FRAME), np.float32)
-        chunk[..., : len(samples)] = samples[: chunk.size]
+        chunk[..., : len(samples)] = without_offset(samples)[: chunk.size]
         (log_probabilities,) = self.network.run(dict.fromkeys(self.network.inputs, chunk))
         return np.exp(log_probabilities.reshape(-1, len(CLASSES)))
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spkrec.arrays import Array, runs
+from spkrec.frontend.offset import without_offset
 from spkrec.frontend.resampling import resampled
 from spkrec.frontend.streams import Stream, pieces
 from spkrec.neural.network import Network
@@ -94,7 +95,7 @@ class SpeechDetector:
             yield (part.samples for part in parts)
 
     def _detect(self, batch: Sequence[_Piece], rate: int) -> Iterator[tuple[_Piece, Speech]]:
-        signals = [resampled(piece.samples, rate, RATE) for piece in batch]
+        signals = [resampled(without_offset(piece.samples), rate, RATE) for piece in batch]
         all_probabilities = speech_probabilities(self.network, signals)
         for piece, signal, probabilities in zip(batch, signals, all_probabilities, strict=True):
             decibels = _decibels(signal)
