@@ -16,6 +16,8 @@ from scipy.signal import lfilter
 from spkrec.backend.speakers import Labelled
 from spkrec.cli.main import spkrec
 from spkrec.data.vectors import Vectors
+from spkrec.diarization.turns import turns_of
+from spkrec.io.rttm import read_rttm
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -198,3 +200,7 @@ class Voices:
 def own_method_example():
     """The manual's whole example of a user's own adaptation method."""
     return (ROOT / "docs/own-methods.md").read_text().split("```python\n")[1].split("```")[0]
+
+
+def turns_in(rttm):
+    return {recording: turns_of(speakers) for recording, speakers in read_rttm(Path(rttm)).speakers.items()}

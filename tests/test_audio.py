@@ -5,7 +5,7 @@ import av
 import numpy as np
 import pytest
 import soundfile
-from support import ok, refused, shell, stored, voice, write_recordings
+from support import ok, refused, run, shell, stored, voice, write_recordings
 
 from spkrec import SpkrecError
 from spkrec.arrays import runs
@@ -287,8 +287,10 @@ def test_telephone_files_without_a_header():
 
 def test_a_query_may_come_through_a_pipe_and_an_error_is_the_last_line(audio_files):
     ok("build-system --extractor tvm.h5 data system.h5")
-    piped = shell("bash", "-c", "cat b.wav | spkrec compare system.h5 a.wav /dev/stdin").stdout
-    assert piped == ok("compare system.h5 a.wav b.wav").stdout.replace("b.wav", "/dev/stdin")
+    piped = shell("bash", "-c", "cat b.wav | spkrec compare system.h5 a.wav /dev/stdin", check=False).stdout
+    assert "/dev/stdin: " in piped and piped == run("compare system.h5 a.wav b.wav").stdout.replace(
+        "b.wav", "/dev/stdin"
+    )
     soundfile.write("wide.wav", np.column_stack([voice(0, rate=16000), voice(1, rate=16000)]), 16000)
     failed = shell("spkrec", "compare", "--channel", "2", "system.h5", "a.wav", "wide.wav", check=False)
     assert failed.stderr.count("\n") == 1 and "no channel 2" in failed.stderr

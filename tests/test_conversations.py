@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from support import ok, refused, require_kaldis_rules, run, voice
+from stand_ins import hum
+from support import ok, refused, require_kaldis_rules, run, turns_in, voice
 
 import spkrec
-from spkrec.io.rttm import read_rttm
 
 RATE, TURN_SECONDS, PAUSE_SECONDS = 8000, 5, 0.5
 
@@ -60,7 +60,7 @@ def test_diarize_writes_the_turns_and_names_enrolled_people(calls):
         and ", Anna Lee 10." in printed
         and "Anna Lee" in Path("turns.svg").read_text()
     )
-    found = read_rttm(Path("out.rttm"))
+    found = turns_in("out.rttm")
     assert [turn.speaker for turn in found["a"]] == ["speaker1", "Anna_Lee"] * 2
     assert [turn.speaker for turn in found["b"]] == ["speaker1"] * 2
     np.testing.assert_allclose([turn[:2] for turn in found["more/c"]], 5.5 * np.arange(4)[:, None] + [0, 5], atol=0.1)
@@ -72,7 +72,7 @@ def test_diarize_is_a_stage_like_the_others(calls):
     assert "up to date" in ok(command, "calls whole.rttm").stderr
     for job in ("1/2", "2/2", "2/2"):
         said = ok(command, "--job", job, "calls shards").stderr
-    assert "up to date" in said and read_rttm(Path("shards")) == read_rttm(Path("whole.rttm"))
+    assert "up to date" in said and turns_in("shards") == turns_in("whole.rttm")
     ok(command, "--num-speakers 1 calls whole.rttm")
     assert "speaker2" not in Path("whole.rttm").read_text()
     Path("reference.rttm").write_text(Path("whole.rttm").read_text())
@@ -114,10 +114,13 @@ def test_voices_share_the_false_alarm_rate(calls):
 
 
 def test_a_shared_agent_does_not_make_two_customers_one(calls):
-    (found,) = json.loads(ok("compare --json system.h5 calls/a.wav calls/more/c.flac").stdout)
+    result = run("compare --json system.h5 calls/a.wav calls/more/c.flac")
+    (found,) = json.loads(result.stdout)
+    assert result.exit_code == 4
     assert found["status"] == "several-voices" and not found["accept"] and "--voice" in found["reason"]
-    answers = [ok("compare --json system.h5 calls/a.wav calls/more/c.flac --voice", k).stdout for k in (1, 2)]
-    assert [json.loads(answer)[0]["accept"] for answer in answers] == [True, False]
+    answers = [run("compare --json system.h5 calls/a.wav calls/more/c.flac --voice", k) for k in (1, 2)]
+    assert [json.loads(answer.stdout)[0]["accept"] for answer in answers] == [True, False]
+    assert [answer.exit_code for answer in answers] == [0, 3]
     refused("enroll system.h5 Carl calls/more/c.flac people.h5", naming=["several voices", "voice 2 at 5."])
     refused("enroll --voice 3 system.h5 Carl calls/more/c.flac people.h5", naming=["no voice 3"])
     ok("enroll --voice 2 system.h5 Carl calls/more/c.flac people.h5")
@@ -137,7 +140,7 @@ def test_an_archive_is_searched_and_survives_a_bad_file(calls):
     assert stopped.exit_code == 1 and "--skip-unreadable" in stopped.stderr and len(json.loads(stopped.stdout)) == 2
     result = ok("identify --json --skip-unreadable system.h5 people.h5 calls calls/bad.wav 1.wav")
     names = {answer["audio"]: answer["name"] for answer in json.loads(result.stdout)}
-    assert names == {"a.wav": "Anna Lee", "b.wav": None, "more/c.flac": None, "1.wav": "Bo"}
+    assert names == {"calls/a.wav": "Anna Lee", "calls/b.wav": None, "calls/more/c.flac": None, "1.wav": "Bo"}
     assert result.stderr.count("left out") == 2
 
 
@@ -154,10 +157,138 @@ def test_each_voice_becomes_an_utterance(calls):
     refused("make-data --rttm in.rttm calls other", naming=["a turn at 100"])
 
 
+def test_a_voice_that_is_not_there_is_never_another_one(calls):
+    refused("enroll --voice 2 system.h5 Carl calls/b.wav people.h5", naming=["no voice 2", "calls/b.wav"])
+    refused("compare --voice 2 system.h5 0.wav calls/a.wav", naming=["no voice 2", "0.wav", "--voice 1,2"])
+    assert [run("compare system.h5 0.wav calls/a.wav --voice", both).exit_code for both in ("1,2", "1")] == [0, 3]
+    refused("compare --voice 1,2,3 system.h5 0.wav calls/a.wav", naming=["N,M"])
+
+
+def test_an_answer_names_a_file_that_can_be_opened(calls):
+    names = ["jan/my call.wav", "jan/my_call.wav", "feb/my call.wav"]
+    for name in names:
+        write(name, talk(1))
+    assert [answer["audio"] for answer in json.loads(ok("identify --json system.h5 people.h5 jan feb").stdout)] == names
+
+
+@pytest.mark.parametrize("names", [("Anna Maria", "Anna_Maria"), ("<NA>", "a,b"), ("a b", "a;b")])
+def test_two_names_are_two_speakers_in_rttm(calls, names):
+    for speaker, name in enumerate(names):
+        ok("enroll system.h5", Path(name), f"{speaker}.wav odd.h5")
+    write("both.wav", talk(0, 1, 0, 1))
+    ok("diarize --system system.h5 --gallery odd.h5 both.wav out.rttm")
+    first, second, *later = [turn.speaker for turn in turns_in("out.rttm")["both"]]
+    assert first != second and later == [first, second] and not first.startswith("speaker")
+
+
+SEARCHES = [
+    "identify system.h5 people.h5 {}",
+    "--reuse diarize --system system.h5 {} out.rttm",
+    "make-data --rttm in.rttm {} data",
+    "build-system {} new.h5",
+]
+
+
+@pytest.mark.parametrize("command", SEARCHES)
+def test_a_list_that_lies_in_a_folder_runs_nothing(calls, command):
+    Path("in.rttm").write_text("SPEAKER a 1 0 5 <NA> <NA> x <NA> <NA>\n")
+    listing = "".join(f"{name} touch ran; cat 0.wav |\n" for name in "abcdefghijklmnop")
+    Path("only").mkdir()
+    for folder in ("calls", "only"):
+        Path(folder, "wav.scp").write_text(listing)
+    Path("calls/x; touch ran |").write_bytes(Path("0.wav").read_bytes())
+    assert "does not list a.wav" in run(command.format("calls")).stderr
+    refused(command.format("only"), naming=["would run commands", "only/wav.scp"])
+    assert not Path("ran").exists()
+    run(command.format("only/wav.scp"))
+    assert Path("ran").exists()
+
+
+def test_a_list_hides_no_recording_and_a_star_names_no_list(calls):
+    Path("calls/wav.scp").write_text("a calls/a.wav\n")
+    assert len(json.loads(ok("identify --json system.h5 people.h5 calls").stdout)) == 3
+    Path("calls/wav.scp").write_text("a touch ran; cat 0.wav |\n")
+    refused("identify system.h5 people.h5", *sorted(Path("calls").iterdir()), naming=["would run commands"])
+
+
+def test_audio_is_known_by_its_content_if_not_by_its_suffix(calls):
+    Path("calls/b.wav").rename("calls/b.take")
+    Path("calls/more/c.flac").rename("calls/more/c")
+    Path("calls/noise.bin").write_bytes(np.random.default_rng(0).bytes(300_000))
+    assert "noise.bin" in ok("diarize --system system.h5 calls all.rttm").stderr
+    ok("diarize --system system.h5 calls/b.take one.rttm")
+    assert list(turns_in("all.rttm")) == ["a", "b", "more/c"] and list(turns_in("one.rttm")) == ["b"]
+
+
+def test_a_manifest_gives_the_part_to_hear_and_the_number_of_speakers(calls):
+    def heard(**entry):
+        Path("m.json").write_text(json.dumps({"audio_filepath": "calls/a.wav", "label": "infer"} | entry))
+        ok("diarize --system system.h5 m.json out.rttm")
+        (turns,) = turns_in("out.rttm").values()
+        return turns
+
+    turns = heard(offset=6, duration=9, num_speakers=None)
+    np.testing.assert_allclose([turn[:2] for turn in turns], [[6, 10.5], [11, 15]], atol=0.1)
+    assert [len({turn.speaker for turn in heard(num_speakers=count)}) for count in (1, None)] == [1, 2]
+
+
+def hiss(seed, length):
+    return 1e-3 * np.random.default_rng(seed).standard_normal(length)
+
+
+def test_channels_of_opposite_phase_do_not_cancel(calls):
+    mono = talk(2, 0, 2, 0) / 10
+    write("tape.wav", np.column_stack([mono + 3 * hiss(0, len(mono)), 3 * hiss(1, len(mono)) - mono]))
+    ok("diarize --system system.h5 tape.wav out.rttm")
+    ok("make-data --rttm out.rttm tape.wav data")
+    assert len({turn.speaker for turn in turns_in("out.rttm")["tape"]}) == 2
+    assert all(soundfile.read(path)[0].std() > mono.std() for path in Path("data/audio").iterdir())
+
+
+@pytest.mark.parametrize("crosstalk", [0, 0.1])
+def test_two_sides_are_two_speakers_however_alike_they_sound(calls, crosstalk):
+    left, right = talk(2, None, 2, None), talk(None, 2, None, 2)
+    write("call.wav", np.column_stack([left + crosstalk * right, right + crosstalk * left]))
+    ok("diarize --system system.h5 call.wav out.rttm")
+    lines = [line.split() for line in Path("out.rttm").read_text().splitlines()]
+    assert [(line[2], line[7]) for line in lines] == [("1", "speaker1"), ("2", "speaker2")] * 2
+
+
+@pytest.mark.parametrize("flags", ["", "--channel 0", "--channel 1"])
+def test_a_voice_holds_only_its_own_side(calls, flags):
+    sides = np.column_stack([talk(2, 2, None), talk(None, 3, 3)])
+    write("call.wav", sides)
+    ok("diarize --system system.h5", flags, "call.wav out.rttm")
+    ok("make-data --rttm out.rttm call.wav data")
+    files = sorted(Path("data/audio").iterdir())
+    for path, side in zip(files, [int(flags[-1])] if flags else [0, 1], strict=True):
+        energy = np.sum(soundfile.read(path)[0] ** 2)
+        assert energy == pytest.approx(np.sum(sides[:, side] ** 2), rel=0.01)
+
+
+def test_music_is_given_to_nobody(calls):
+    write("hold.wav", np.concatenate([talk(2), hum(12, RATE), talk(0)]))
+    ok("diarize --system system.h5 hold.wav out.rttm")
+    np.testing.assert_allclose([turn[:2] for turn in turns_in("out.rttm")["hold"]], [[0, 5], [17.5, 22.5]], atol=0.8)
+
+
+def test_a_refused_output_costs_no_work_and_no_earlier_result(calls):
+    refused("diarize --system system.h5 calls out.srt", naming=["out.rttm"])
+    ok("diarize --system system.h5 calls/b.wav out.rttm")
+    Path("mine.png").write_text("a photograph")
+    refused("diarize --system system.h5 --plot mine.png calls out.rttm", naming=["mine.png"])
+
+
+def test_a_letter_that_no_font_has_gets_one_plain_warning(calls, recwarn):
+    ok("enroll system.h5 \u738b\U00013000 0.wav odd.h5")
+    said = ok("diarize --system system.h5 --gallery odd.h5 --plot a.png calls/a.wav out.rttm").stderr
+    assert said.count("Warning") == 1 and ".svg" in said and not [w for w in recwarn if "Glyph" in str(w.message)]
+
+
 @pytest.mark.slow
 def test_real_conversations(real_data, real_models):
     folder = real_data / "conversations/real"
     ok("diarize", folder, "out.rttm")
     (found,) = json.loads(ok("evaluate-diarization --json --collar 0.25", folder / "ref.rttm", "out.rttm").stdout)
     assert found["der"] < 0.14
-    assert "several voices" in ok("compare", folder / "call-sample.flac", folder / "call-sample.flac").stdout
+    assert "several voices" in run("compare", folder / "call-sample.flac", folder / "call-sample.flac").stdout

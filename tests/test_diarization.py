@@ -61,8 +61,8 @@ def test_overlap_goes_to_the_speaker_who_talks_nearest():
 
 
 def test_a_voice_alone_has_no_overlap():
-    found = alone({"a": np.array([[0.0, 5], [4, 6]]), "b": np.array([[2.0, 3], [5, 9]])})
-    assert {name: times.tolist() for name, times in found.items()} == {"a": [[0, 2], [3, 5]], "b": [[6, 9]]}
+    found = alone([np.array([[0.0, 5], [4, 6]]), np.array([[2.0, 3], [5, 9]])])
+    assert [times.tolist() for times in found] == [[[0, 2], [3, 5]], [[6, 9]]]
 
 
 def test_a_long_tape_on_disk_gives_back_the_sum_of_its_streams(monkeypatch):

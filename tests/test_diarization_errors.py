@@ -1,16 +1,16 @@
 """DER and JER against brute force and md-eval, and RTTM as people save it."""
 
 import json
+import tracemalloc
 from itertools import permutations
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ok, refused
+from support import ok, refused, shell, turns_in
 
 from spkrec.diarization.turns import Turn
 from spkrec.evaluation.diarization import errors
-from spkrec.io.rttm import read_rttm
 
 LINE = "SPEAKER {} 1 {} {} <NA> <NA> {} <NA> <NA>\n"
 
@@ -77,12 +77,12 @@ def test_results_are_compared_over_recordings():
 )
 def test_rttm_as_people_save_it(text):
     Path("in.rttm").write_bytes(text.encode())
-    assert read_rttm(Path("in.rttm")) == read_rttm(Path()) == {"r": [Turn(1.5, 3.5, "a")]}
+    assert turns_in("in.rttm") == turns_in(".") == {"r": [Turn(1.5, 3.5, "a")]}
 
 
 def test_names_with_spaces_stay_apart():
     Path("in.rttm").write_text(LINE.format("r", 0, 1, "Speaker 1") + LINE.format("r", 1, 1, "Speaker 2"))
-    assert [turn.speaker for turn in read_rttm(Path("in.rttm"))["r"]] == ["Speaker 1", "Speaker 2"]
+    assert [turn.speaker for turn in turns_in("in.rttm")["r"]] == ["Speaker 1", "Speaker 2"]
 
 
 @pytest.mark.parametrize(
@@ -92,6 +92,10 @@ def test_names_with_spaces_stay_apart():
         (LINE.format("r", 0, -1, "a"), "not a time"),
         (LINE.format("r", "0:01", 1, "a"), "not a time"),
         (LINE.format("r", 0, 1, "<NA>"), "no speaker"),
+        (LINE.format("r", 0, 1, "a").strip() + LINE.format("r", 1, 1, "b"), "glued"),
+        ("SPKR-INFO r 1 <NA> <NA> <NA> unknown a <NA>" + LINE.format("r", 1, 1, "b"), "glued"),
+        ("SPEAKER r 1 0 1 <NA> <NA> Speaker 1 <NA>\nSPEAKER r 1 1 1 <NA> <NA> Speaker 2 <NA>", "two names"),
+        ("SPEAKER r 1 0 1 <NA> <NA> Speaker 1\nSPEAKER r 1 1 1 <NA> <NA> Speaker", "two names"),
         (LINE.format("r.wav", 0, 1, "a"), "same name"),
     ],
 )
@@ -99,3 +103,52 @@ def test_a_doubtful_file_is_refused(line, cause):
     Path("ref").write_text(LINE.format("r", 0, 1, "a"))
     Path("out").write_text(line)
     refused("evaluate-diarization ref out", naming=["out", cause])
+
+
+def der(reference, found, flags=""):
+    Path("ref").write_text(reference)
+    Path("out").write_text(found)
+    return json.loads(ok("evaluate-diarization --json", flags, "ref out").stdout)[0]["der"]
+
+
+def test_each_channel_of_the_reference_is_scored_by_itself():
+    line = "SPEAKER r {} {} {} <NA> <NA> {} <NA> <NA>\n".format
+    reference = line(1, 0, 10, "a") + line(2, 5, 10, "b")
+    assert der(reference, line("A", 0, 10, "x") + line("B", 5, 10, "x")) == 0
+    assert der(reference, line(2, 0, 10, "x") + line(1, 5, 10, "y")) == 1
+    Path("uem").write_text("audio/r.sph 1 0 5\naudio/r.sph 2 10 15\n")
+    assert der(reference, line(1, 0, 5, "x") + line(2, 0, 15, "y"), "--uem uem") == 0
+    assert der(line(1, 0, 10, "a") + line(1, 5, 10, "b"), line(1, 0, 10, "x") + line(2, 5, 10, "y")) == 0
+
+
+def test_noscore_is_left_out():
+    reference = LINE.format("r", 0, 10, "a") + "NOSCORE r 1 6 8 <NA> <NA> <NA> <NA> <NA>\n"
+    assert der(reference, LINE.format("r", 0, 3, "x") + LINE.format("r", 8, 6, "y")) == 0.5
+
+
+def test_very_many_labels_need_little_memory():
+    reference, found = ({f"s{k}": np.array([[k + late, k + 1 + late]]) for k in range(8000)} for late in (0, 0.25))
+    tracemalloc.start()
+    result = errors(reference, found)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 50e6 and result.confusion == pytest.approx(7999 / 4)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "form"),
+    [
+        ("r.txt", "1.0\t6.0\tthe host\r\n\\\t80\t900\r\n7.0\t12.0\tguest\r\n", "Audacity"),
+        ("r.csv", "start;end;speaker\n1;6;the host\n7;12;guest\n", "table"),
+    ],
+)
+def test_another_form_is_named_with_a_line_that_converts_it(name, text, form):
+    Path(name).write_text(text)
+    message = refused("evaluate-diarization", name, name, naming=[form])
+    shell("bash", "-c", message[message.index("awk") :])
+    assert turns_in("reference.rttm") == {"r": [Turn(1, 6, "the_host"), Turn(7, 12, "guest")]}
+
+
+def test_a_textgrid_is_named():
+    Path("r.TextGrid").write_text('File type = "ooTextFile"\nObject class = "TextGrid"\n', "utf-16")
+    refused("evaluate-diarization r.TextGrid r.TextGrid", naming=["Praat", "Down to Table"])

@@ -150,7 +150,7 @@ def test_the_ready_made_system_serves_wherever_a_system_does():
     vectors, _ = like_campplus(2, 2)
     for row in range(4):
         spkrec.save_vectors(f"{row}.npz", vectors.subset([row]))
-    (same,), (other,) = (json.loads(ok("compare --json 0.npz", name).stdout) for name in ("1.npz", "2.npz"))
+    (same,), (other,) = (json.loads(run("compare --json 0.npz", name).stdout) for name in ("1.npz", "2.npz"))
     assert same["accept"] and not other["accept"] and not same["calibrated"]
     ok("enroll default Anna 0.npz gallery.h5")
     assert "Anna" in ok("identify default gallery.h5 1.npz").stdout

@@ -39,6 +39,8 @@ def test_answers_and_exit_statuses(people):
     assert [answer["name"] for answer in answers] == ["Bo", None, None]
     assert answers[2]["llr"] is None and "too little speech" in answers[2]["reason"]
     assert "the same speaker (log" in ok("compare system.h5 p3-0.npz p3-1.npz").stdout
+    for other, status in {"p0-2.npz": 0, "p2-0.npz": 3, "brief.npz": 4}.items():
+        assert run("compare system.h5 p0-0.npz", other).exit_code == status
     refused("verify system.h5 gallery.h5 anna p0-2.npz", naming=["anna is not Anna"])
 
 
@@ -61,6 +63,12 @@ def test_enrolling_adds_counts_a_repeat_once_and_refuses_somebody_else(people):
     refused("enroll system.h5 Carl p1-0.npz gallery.h5", naming=["'Bo'"])
     assert "with 4 recordings" in ok("enroll --force system.h5 Anna p1-2.npz gallery.h5").stdout
     refused("enroll --force system.h5 Anna p0-3.npz p5-0.npz", naming=["p5-0.npz", "overwritten"])
+
+
+def test_recordings_that_come_together_do_not_vouch_for_each_other(people):
+    refused("enroll system.h5 Carl p1-2.npz p1-3.npz gallery.h5", naming=["sounds like 'Bo'"])
+    refused("enroll system.h5 Anna p2-0.npz p2-1.npz p2-2.npz p2-3.npz gallery.h5", naming=["does not sound like"])
+    assert "with 4 recordings" in ok("enroll system.h5 Bo p1-2.npz p1-3.npz gallery.h5").stdout
 
 
 def test_a_gallery_is_private_and_can_forget(people):

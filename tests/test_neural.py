@@ -14,7 +14,7 @@ import soundfile
 import stand_ins
 from onnx import helper
 from scipy.signal import resample_poly
-from support import ok, refused, shell, stored, voice, write_recordings
+from support import ok, refused, run, shell, stored, voice, write_recordings
 
 import spkrec
 from spkrec.arrays import unit_length
@@ -163,10 +163,10 @@ def test_external_weights_are_read_beside_the_model_and_kept_in_the_system():
     write_recordings(Path("audio"), range(8), 4)
     pair = [Path("audio/speaker 0/take 0.wav"), Path("audio/speaker 1/take 0.wav")]
     ok("build-system --no-vad --extractor models/net.onnx audio system.h5")
-    answer = ok("compare system.h5", *pair).stdout
+    answer = run("compare system.h5", *pair).stdout
     Path("weights").write_bytes(bytes(Path("models/weights").stat().st_size))
     Path("models/weights").unlink()
-    assert ok("compare system.h5", *pair).stdout == answer
+    assert answer and run("compare system.h5", *pair).stdout == answer
     refused("extract-embeddings --no-vad models/net.onnx audio out.h5", naming=["net.onnx", "beside it"])
     with pytest.raises(spkrec.SpkrecError, match="another file"):
         Network(Path("models/net.onnx").read_bytes())
@@ -263,4 +263,4 @@ def test_two_files_are_enough(real_models, real_data):
     first, second = sorted(path for path in readers[0].iterdir() if path.suffix != ".txt")[:2]
     other = next(readers[-1].glob("*-0001.*"))
     assert "the same speaker (" in ok("compare", first, second).stdout
-    assert json.loads(ok("compare --json", first, other).stdout)[0]["status"] == "rejected"
+    assert json.loads(run("compare --json", first, other).stdout)[0]["status"] == "rejected"

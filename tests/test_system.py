@@ -10,7 +10,7 @@ import pytest
 import soundfile
 from scipy.signal import resample_poly
 from scipy.special import ndtri
-from support import Voices, metrics, ok, refused, score_column, write_recordings
+from support import Voices, metrics, ok, refused, run, score_column, write_recordings
 
 import spkrec
 from spkrec.arrays import unit_length
@@ -133,9 +133,9 @@ def test_an_i_vector_system_takes_audio_and_refuses_other_vectors(audio_files):
     first, second = (line.split(None, 1) for line in Path("data/wav.scp").read_text().splitlines()[:2])
     Path("trials").write_text(f"{first[0]} {second[0]}\n")
     ok("score system.h5 ivectors.h5 ivectors.h5 trials out")
-    (decision,) = json.loads(ok("compare --json system.h5", Path(first[1]), Path(second[1])).stdout)
+    (decision,) = json.loads(run("compare --json system.h5", Path(first[1]), Path(second[1])).stdout)
     assert decision["llr"] == pytest.approx(score_column("out")[0], abs=0.01)
-    assert json.loads(ok("compare --json --channel 1 system.h5", Path(first[1]), Path(second[1])).stdout) == [decision]
+    assert json.loads(run("compare --json --channel 1 system.h5", Path(first[1]), Path(second[1])).stdout) == [decision]
     ok("train-tvm --ivector-dim 5 --seed 1 ubm.h5 stats.h5 other.h5")
     ok("extract-ivectors other.h5 stats.h5 others.h5")
     refused("score system.h5 others.h5 others.h5 trials out", naming=["another i-vector extractor"])

@@ -151,9 +151,9 @@ def _inputs_fingerprint(ctx: click.Context) -> str:
     for name, role, path in named:
         if role == "extractor":
             path = find_model(path, bool(job))
-        if is_audio := role in ("audio", "audio or vectors") and (role == "audio" or holds_audio(path)):
-            inputs.append(identity.audio_identity(path, job))
+        if is_audio := role in ("audio", "recordings") or (role.endswith(" or vectors") and holds_audio(path)):
+            inputs.append(identity.audio_identity(path, job, are_recordings=role.startswith("recordings")))
         if role != "output" and Specifier.parse(path).path.exists():
-            are_vectors = role == "vectors" or (role == "audio or vectors" and not is_audio)
+            are_vectors = role == "vectors" or (role.endswith(" or vectors") and not is_audio)
             inputs.append(f"{name} {identity.content(identity.member_files(path, are_vectors))}")
     return fingerprint(__version__, ctx.command.name, settings, inputs, given_columns.get())

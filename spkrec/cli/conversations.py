@@ -31,19 +31,18 @@ from spkrec.store.files import is_stream
 @options.force
 @options.num_threads
 @options.config
-@click.argument("data", metavar="AUDIO|DATA", type=options.AUDIO)
+@click.argument("data", metavar="AUDIO|DATA", type=options.RECORDINGS)
 @click.argument("output", metavar="RTTM", type=options.OUTPUT)
 def diarize_command(**settings: Any) -> None:
     """Find who spoke when, and write it as RTTM.
 
     DATA is a folder of audio, a Kaldi data directory or a manifest. A file's name without its suffix is its name in
-    RTTM. Stereo is mixed, unless you choose a channel.
+    RTTM. Channels that hold different people are heard separately.
     """
     from spkrec.reporting.findings import speakers_text
     from spkrec.workflows.extraction.conversations import diarize
 
-    turns = diarize(**settings)
-    for recording, own in turns.items():
+    for recording, own in diarize(**settings).items():
         # The summary must not spoil an RTTM that goes to standard output.
         click.echo(speakers_text(recording, own), err=is_stream(settings["output"]))
 

@@ -42,7 +42,7 @@ from spkrec.cli.command import Command
 @options.force
 @options.num_threads
 @options.config
-@click.argument("data", metavar="DATA|VECTORS", type=options.File("audio or vectors"))
+@click.argument("data", metavar="DATA|VECTORS", type=options.File("recordings or vectors"))
 @click.argument("output", metavar="SYSTEM", type=options.OUTPUT)
 def build_system_command(output: Path, report: Path | None, force: bool, **settings: Any) -> None:
     """Build a calibrated system on your own recordings, with or without labels.
@@ -68,9 +68,20 @@ def decision_options(function: Any) -> Any:
     return function
 
 
-voice_option = click.option(
-    "--voice", type=options.COUNT, help="Where several people speak in a recording, take this one. They count from 1."
-)
+REJECTED, NO_DECISION = 3, 4  # exit statuses
+
+
+def exit_by(decisions: Iterable[Any]) -> None:
+    """A script's `if` must pass only when every answer is a yes."""
+    statuses = [REJECTED if own.status == "rejected" else NO_DECISION for own in decisions if not own.accept]
+    click.get_current_context().exit(min(statuses, default=0))
+
+
+def _voice_numbers(text: str) -> int | tuple[int, int]:
+    numbers = [options.COUNT(number) for number in text.split(",")]
+    if len(numbers) > 2:
+        raise ValueError(text)
+    return numbers[0] if len(numbers) == 1 else (numbers[0], numbers[1])
 
 
 def print_decisions(decisions: Iterable[Any], as_json: bool, yes: Callable[[Any], str], no: str) -> None:
@@ -107,7 +118,11 @@ def print_json_list(items: Iterable[object]) -> None:
     cls=Command,
     example="spkrec compare monday.wav friday.wav\nspkrec compare system.h5 monday.wav friday.wav",
 )
-@voice_option
+@click.option(
+    "--voice",
+    type=options.Parsed("N|N,M", "N or N,M, from 1", _voice_numbers),
+    help="Take voice N of both recordings, or voice N of the first and voice M of the second. They count from 1.",
+)
 @decision_options
 @click.argument(
     "files", metavar="[SYSTEM] AUDIO AUDIO", type=options.File("audio or vectors", words=("default",)), nargs=-1
@@ -116,23 +131,21 @@ def compare_command(as_json: bool, files: tuple[Path, ...], **settings: Any) -> 
     """Say whether two recordings have the same speaker.
 
     Without SYSTEM, it uses the ready-made system. The word default stands for that system in every command.
+    The exit status is 0 for the same speaker, 3 for a no, and 4 if it cannot tell. An error gives 1 or 2.
     """
     from spkrec.workflows.decisions.answering import compare
 
     if len(files) not in (2, 3):
         raise click.UsageError(f"expected two recordings, perhaps after a system, but got {len(files)} files.")
     system, first, second = files if len(files) == 3 else (Path("default"), *files)
-    print_decisions(
-        compare(system, first, second, **settings),
-        as_json,
-        lambda _: "the same speaker",
-        "not shown to be the same speaker",
-    )
+    decisions = compare(system, first, second, **settings)
+    print_decisions(decisions, as_json, lambda _: "the same speaker", "not shown to be the same speaker")
+    exit_by(decisions)
 
 
 @click.command("enroll", cls=Command, example="spkrec enroll system.h5 Anna anna1.wav anna2.wav people.h5")
 @click.option("--force", is_flag=True, help="Enrol a recording even if it is more likely somebody else's.")
-@voice_option
+@click.option("--voice", type=options.COUNT, help="Take this voice of each recording. They count from 1.")
 @options.channel
 @options.num_threads
 @options.config
@@ -152,9 +165,6 @@ def enroll_command(name: str, **settings: Any) -> None:
     click.echo(f"{shown(name)} is enrolled with {count} recording{'s' * (count > 1)}")
 
 
-REJECTED, NO_DECISION = 3, 4
-
-
 @click.command("verify", cls=Command, example="spkrec verify system.h5 people.h5 Anna call.wav")
 @decision_options
 @click.argument("system", type=options.SYSTEM)
@@ -172,10 +182,7 @@ def verify_command(as_json: bool, **settings: Any) -> None:
 
     decisions = verify(**settings)
     print_decisions(decisions, as_json, lambda _: "accepted", "rejected")
-    statuses = [
-        REJECTED if decision.status == "rejected" else NO_DECISION for decision in decisions if not decision.accept
-    ]
-    click.get_current_context().exit(min(statuses, default=0))
+    exit_by(decisions)
 
 
 @click.command(

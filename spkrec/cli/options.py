@@ -94,9 +94,10 @@ def _use_columns(ctx: click.Context, _: click.Parameter, columns: tuple[str, ...
 
 
 INPUT, VECTORS, AUDIO, EXTRACTOR, OUTPUT = map(File, ("input", "vectors", "audio", "extractor", "output"))
+RECORDINGS = File("recordings")  # unlike a data directory, such a folder may run no command
 SYSTEM = File("input", words=("default",))
 PICTURE = File("output", (".png", ".pdf", ".svg"))
-YEAR = click.IntRange(2016, 2100)
+YEAR = click.IntRange(2016, 2100)  # the first of NIST's present layouts, and a slip of the finger
 COUNT, SHARE = click.IntRange(1), Number(0, 1)
 PROBABILITY, POSITIVE = Number(0, 1, min_open=True, max_open=True), Number(0, min_open=True)
 AUTO = Parsed(

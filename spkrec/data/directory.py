@@ -37,6 +37,7 @@ class DataDirectory:
     utterances: list[Utterance]
     labels: Labels = field(default_factory=Labels)
     other_lists: dict[str, dict[str, str]] = field(default_factory=dict)  # by file name, such as utt2dur or spk2gender
+    is_list: bool = False  # its ids come from a list, and are not the names of files
 
     @classmethod
     def of_files(

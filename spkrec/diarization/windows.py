@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spkrec.arrays import Array, runs
+from spkrec.arrays import Array, covers, runs
 
 FRAME_SECONDS = 270 / 16000  # that of the segmentation model
 WINDOW_SECONDS = 1.5  # a shorter window says too little about its speaker, and a longer one often holds two
@@ -50,6 +50,13 @@ class Activity:
         for start, stop in edges:
             is_speech[start:stop] = True
         return cls(is_speech, is_speech, np.zeros_like(is_speech), _beginnings(is_speech))
+
+    def without(self, times: Array) -> "Activity":
+        """With no speech in these stretches (N, 2)."""
+        is_kept = ~covers(times, FRAME_SECONDS * np.arange(len(self.is_speech)))
+        is_speech = self.is_speech & is_kept
+        is_break = self.is_break | _beginnings(is_speech)
+        return Activity(is_speech, self.is_clear & is_kept, self.is_overlap & is_kept, is_break)
 
 
 def _beginnings(flags: Array) -> Array:

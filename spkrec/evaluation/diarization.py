@@ -7,13 +7,15 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_array, eye_array, hstack
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from spkrec.arrays import Array, covers
 
 Timeline = Mapping[str, Array]  # for each speaker, (turns, 2): start and end in seconds
 
 LEAST_RECORDINGS = 5  # to give an interval
+NOWHERE = np.empty((0, 2))
 
 
 class Errors(NamedTuple):
@@ -28,35 +30,42 @@ class Errors(NamedTuple):
 
 
 def errors(
-    reference: Timeline, found: Timeline, region: Array | None = None, collar: float = 0.0, skip_overlap: bool = False
+    reference: Timeline,
+    found: Timeline,
+    region: Array | None = None,
+    collar: float = 0.0,
+    skip_overlap: bool = False,
+    unscored: Array = NOWHERE,
 ) -> Errors:
-    """`region` (parts, 2) is what to score; None scores everything. As in dscore, the JER has no collar."""
+    """`region` (parts, 2) is what to score, and None scores everything. `unscored` (parts, 2) is left out of that.
+
+    As in dscore, the JER has no collar.
+    """
     boundaries = _all_times(reference)
     collars = np.column_stack([boundaries - collar, boundaries + collar])
     region = np.array([[-np.inf, np.inf]]) if region is None else region
-    edges = np.unique(np.concatenate([boundaries, _all_times(found), collars.ravel(), region.ravel()]))
+    edges = np.unique(np.concatenate([boundaries, _all_times(found), collars, region, unscored], axis=None))
     edges = edges[np.isfinite(edges)]
     middles = (edges[:-1] + edges[1:]) / 2
-    seconds = np.diff(edges) * covers(region, middles)
+    in_region = np.diff(edges) * covers(region, middles)
+    seconds = in_region * ~covers(unscored, middles)
 
-    true = _activity(reference, middles)
-    true = true[true @ seconds > 0]
-    ours = _activity(found, middles)
-    shared = (true * seconds) @ ours.T
-    rows, columns = linear_sum_assignment(shared, maximize=True)  # md-eval pairs speakers before it applies collars
+    true, ours = _activity(reference, edges), _activity(found, edges)
+    rows, columns = _best_pairs(_shared(true, ours, in_region))  # md-eval pairs speakers before it leaves anything out
     num_true, num_ours = true.sum(axis=0), ours.sum(axis=0)
-    num_right = (true[rows] & ours[columns]).sum(axis=0)
+    num_right = true[rows].multiply(ours[columns]).sum(axis=0)
 
     scored = seconds * ~covers(collars, middles)
     if skip_overlap:
         scored *= num_true <= 1
+    true = true[true @ seconds > 0]
     return Errors(
         spoken=float(scored @ num_true),
         missed=float(scored @ (num_true - num_ours).clip(0)),
         false_alarm=float(scored @ (num_ours - num_true).clip(0)),
         confusion=float(scored @ (np.minimum(num_true, num_ours) - num_right)),
-        speakers=len(true),
-        jaccard=_jaccard_errors(shared, true @ seconds, ours @ seconds),
+        speakers=true.shape[0],
+        jaccard=_jaccard_errors(_shared(true, ours, seconds), true @ seconds, ours @ seconds),
     )
 
 
@@ -75,17 +84,42 @@ def draw_recordings(count: int, replicates: int, seed: int) -> Array | None:
     return np.random.default_rng(seed).integers(count, size=(replicates, count))
 
 
-def _jaccard_errors(shared: Array, true_seconds: Array, our_seconds: Array) -> float:
+def _shared(true: csr_array, ours: csr_array, seconds: Array) -> csr_array:
+    """(true speakers, our speakers): how long the two speak at once."""
+    return csr_array(true.multiply(seconds) @ ours.T)
+
+
+def _best_pairs(gains: csr_array) -> tuple[Array, Array]:
+    """The rows and columns of the pairs that gain most together. A row may stay without a partner."""
+    num_rows, num_columns = gains.shape
+    if not gains.nnz:
+        return np.empty(0, int), np.empty(0, int)
+    # The solver pairs every row, and takes a zero for no pair. So each row gets a spare column, and all gain 1 more.
+    raised = gains.copy()
+    raised.data += 1
+    rows, columns = min_weight_full_bipartite_matching(hstack([raised, eye_array(num_rows)], "csr"), maximize=True)
+    return rows[columns < num_columns], columns[columns < num_columns]
+
+
+def _jaccard_errors(shared: csr_array, true_seconds: Array, our_seconds: Array) -> float:
     """A speaker of the reference who gets no partner has the error 1."""
-    agreement = shared / (true_seconds[:, None] + our_seconds - shared)
-    rows, columns = linear_sum_assignment(agreement, maximize=True)
-    return float(len(true_seconds) - agreement[rows, columns].sum())
+    pairs = shared.tocoo()
+    pairs.data = pairs.data / (true_seconds[pairs.row] + our_seconds[pairs.col] - pairs.data)
+    agreement = pairs.tocsr()
+    rows, columns = _best_pairs(agreement)
+    return float(len(true_seconds) - (agreement[rows, columns].sum() if len(rows) else 0))
 
 
 def _all_times(timeline: Timeline) -> Array:
     return np.concatenate([np.empty(0), *(turns.ravel() for turns in timeline.values())])
 
 
-def _activity(timeline: Timeline, times: Array) -> Array:
-    """(speakers, times): who speaks at each time."""
-    return np.array([covers(turns, times) for turns in timeline.values()], bool).reshape(len(timeline), len(times))
+def _activity(timeline: Timeline, edges: Array) -> csr_array:
+    """(speakers, pieces): 1 where somebody speaks. It is sparse, because few of very many speakers do at once."""
+    pieces = [
+        np.unique(np.concatenate([np.empty(0, int), *(np.arange(*turn) for turn in np.searchsorted(edges, turns))]))
+        for turns in timeline.values()
+    ]
+    columns = np.concatenate([np.empty(0, int), *pieces])
+    row_starts = np.cumsum([0, *map(len, pieces)])
+    return csr_array((np.ones(len(columns)), columns, row_starts), shape=(len(pieces), max(len(edges) - 1, 0)))

@@ -10,10 +10,8 @@ from spkrec.data.vectors import Vectors, VectorSource
 from spkrec.errors import SpkrecError
 from spkrec.extraction.interface import Embedding
 from spkrec.extraction.sources import Sound, is_content, is_samples
-from spkrec.io.specifiers import SUFFIXES, Specifier
+from spkrec.io.specifiers import VECTOR_SUFFIXES, Specifier
 from spkrec.io.vectors import read_vectors
-
-VECTOR_SUFFIXES = (*SUFFIXES, ".npy", ".gz")
 
 # A path, (samples, rate), a file's bytes, an open file, one vector, or a set of vectors.
 Audio = Sound | Array | Vectors

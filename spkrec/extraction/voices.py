@@ -7,6 +7,7 @@ import numpy as np
 from spkrec.arrays import Array, unit_length
 from spkrec.backend.space import Space
 from spkrec.diarization.grouping import agreed_centres
+from spkrec.diarization.music import music_times
 from spkrec.diarization.resegmentation import speaker_times
 from spkrec.diarization.windows import Activity, Windows
 from spkrec.errors import SpkrecError
@@ -15,14 +16,12 @@ from spkrec.extraction.neural import NeuralExtractor
 from spkrec.extraction.tape import Tape
 from spkrec.frontend.resampling import resampled
 from spkrec.neural import segmentation
-from spkrec.neural.speech import all_as_speech
+from spkrec.neural.speech import SpeechDetector, all_as_speech
 from spkrec.resources import parallel_map
 from spkrec.speakers.clustering import UNKNOWN, Bounds
 
 SERIES = 3  # of windows: the fewest among which two can outvote one
 ENOUGH_SECONDS = 60  # of a voice. More hardly improves its vector.
-# The segmentation model takes some music for speech. The speech detector then agrees with less than this share of it.
-LEAST_SPEECH_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -30,18 +29,23 @@ class VoiceFinder:
     extractor: NeuralExtractor
     space: Space
 
-    def with_overlap(self, tape: Tape, segmenter: segmentation.Segmenter, bounds: Bounds) -> list[Array]:
+    def with_overlap(
+        self, tape: Tape, segmenter: segmentation.Segmenter, detector: SpeechDetector, bounds: Bounds
+    ) -> list[Array]:
         """For each speaker, (turns, 2) in seconds."""
 
         def read(start: float, end: float) -> Array:
             return resampled(tape.read([(start, end)]), tape.rate, segmentation.RATE)
 
         activity = Activity.of_probabilities(*segmenter.segment(read, tape.seconds))
-        return [times for times in self._speakers(tape, activity, bounds, SERIES) if self._is_speech(tape, times)]
+        music = music_times(_speech_times(tape, detector), tape.levels)
+        return self._speakers(tape, activity.without(music), bounds, SERIES)
 
     def without_overlap(self, tape: Tape) -> list[Array]:
         """The same more quickly, with only the models that a system holds."""
-        return self._speakers(tape, Activity.of_times(self._speech_times(tape)), UNKNOWN, num_series=1)
+        return self._speakers(
+            tape, Activity.of_times(_speech_times(tape, self.extractor.detector)), UNKNOWN, num_series=1
+        )
 
     def embedding(self, tape: Tape, times: Array) -> Embedding | str:
         (outcome,) = self.extractor.embed([tape.stream(_first_part(times))])
@@ -61,14 +65,10 @@ class VoiceFinder:
         points = self.space.directions(unit_length(vectors))
         return speaker_times(activity, windows, points @ agreed_centres(points, num_series, bounds).T)
 
-    def _is_speech(self, tape: Tape, times: Array) -> bool:
-        part = _first_part(times)
-        return bool(np.diff(self._speech_times(tape, part)).sum() >= LEAST_SPEECH_SHARE * np.diff(part).sum())
 
-    def _speech_times(self, tape: Tape, times: Array | None = None) -> Array:
-        detector = self.extractor.detector
-        find_speech = detector.speech if detector else all_as_speech
-        return np.concatenate([part.times for parts in find_speech([tape.stream(times)], tape.rate) for part in parts])
+def _speech_times(tape: Tape, detector: SpeechDetector | None) -> Array:
+    find_speech = detector.speech if detector else all_as_speech
+    return np.concatenate([part.times for parts in find_speech([tape.stream()], tape.rate) for part in parts])
 
 
 def _first_part(times: Array) -> Array:

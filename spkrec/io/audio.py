@@ -186,7 +186,11 @@ def _output_of(command: str) -> Iterator[IO[bytes]]:
         # The output passes through us, so that a full temporary folder is not taken for a fault of the command.
         with subprocess.Popen(shell, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=messages) as process:
             assert process.stdout
-            shutil.copyfileobj(process.stdout, output)
+            try:
+                shutil.copyfileobj(process.stdout, output)
+            except BaseException:  # otherwise an interrupt would wait for the command
+                process.kill()
+                raise
         messages.seek(0)
         said = messages.read().decode(errors="replace").strip()
         # A program is stopped in this way when the next one in the pipe has read all that it wants.

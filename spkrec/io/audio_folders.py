@@ -1,7 +1,9 @@
 """A folder of audio files as a set of utterances."""
 
 import logging
+import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from spkrec.data.directory import DataDirectory, Utterance
@@ -10,6 +12,8 @@ from spkrec.data.labels import Labels
 from spkrec.errors import SpkrecError, errors_about, first_few
 from spkrec.io.audio import HEADERLESS, open_recording
 from spkrec.io.folders import files_below
+from spkrec.io.specifiers import VECTOR_SUFFIXES
+from spkrec.store.files import is_hdf5
 
 log = logging.getLogger(__name__)
 
@@ -20,18 +24,32 @@ AUDIO_SUFFIXES = (
 ) + " ".join(HEADERLESS)
 
 
+# libsndfile would take some of these for audio, and others come by the thousand.
+OTHER_SUFFIXES = (*VECTOR_SUFFIXES, ".mat", ".json", ".jsonl", ".tsv", ".rttm", ".jpg", ".png")
+
+
 def is_audio_file(path: Path) -> bool:
-    return path.suffix.lower() in AUDIO_SUFFIXES.split()
+    """By its suffix if that is known, and otherwise by whether its header can be read."""
+    suffix = path.suffix.lower()
+    if suffix in AUDIO_SUFFIXES.split():
+        return True
+    utterance = Utterance("", str(path))
+    if suffix in OTHER_SUFFIXES or utterance.is_pipe or not os.path.isfile(path) or is_hdf5(path):  # noqa: PTH113
+        return False
+    with suppress(SpkrecError), open_recording(utterance, header_only=True):
+        return True
+    return False
 
 
 def find_audio(folder: Path) -> list[Path]:
     """The audio files at any depth, relative to `folder`. Hidden files are not audio."""
     paths = files_below(folder)
-    if not any(map(is_audio_file, paths)):
-        raise SpkrecError(f"{folder} has no wav.scp and no audio. Audio files end in one of {AUDIO_SUFFIXES}")
-    if ignored := [str(path) for path in paths if not is_audio_file(path)]:
-        log.warning("ignored %d files whose suffix is not that of audio: %s", len(ignored), first_few(ignored))
-    return list(filter(is_audio_file, paths))
+    audio = [path for path in paths if is_audio_file(folder / path)]
+    if not audio:
+        raise SpkrecError(f"{folder} has no wav.scp and no audio. Give a folder of recordings, such as WAV or MP3.")
+    if ignored := sorted(map(str, set(paths) - set(audio))):
+        log.warning("ignored %d files that are not audio: %s", len(ignored), first_few(ignored))
+    return audio
 
 
 def read_audio_folder(

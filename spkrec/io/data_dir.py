@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from unicodedata import normalize
 
 from spkrec.data.directory import DataDirectory, Utterance, chosen_channel
 from spkrec.data.ids import as_id, require_single_words
@@ -72,28 +71,7 @@ def read_data(path: Path, channel: int = -1, with_labels: bool = True) -> DataDi
         if with_labels:
             labels = read_labels(folder) if (folder / "utt2spk").exists() else with_sessions_of(folder, labels)
     require_single_words((utterance.id for utterance in utterances), path)
-    return DataDirectory(path, utterances, labels.without_placeholders())
-
-
-def read_recordings(path: Path, channel: int = -1) -> DataDirectory:
-    """The whole recordings of anything that `read_data` takes, under the names that RTTM files give them.
-
-    That is the id in a list, or a file's path within its folder, without its suffix.
-    """
-    data = read_data(path, channel, with_labels=False)
-    are_files = not (path / "wav.scp").exists() if path.is_dir() else is_audio_file(path)
-    recordings: dict[str, Utterance] = {}
-    for utterance in data.utterances:
-        name = utterance.id.rpartition(".")[0] if are_files else utterance.id
-        if not utterance.is_whole:
-            name = utterance.recording or as_id(Path(utterance.source).stem)
-        whole = Utterance(normalize("NFC", name), utterance.source, utterance.channel)
-        if recordings.setdefault(whole.id, whole) != whole:
-            raise SpkrecError(
-                f"{path}: {recordings[whole.id].source} and {whole.source} would both be called {name} in RTTM. "
-                "Give each file, or each channel, a name of its own."
-            )
-    return DataDirectory(path, list(recordings.values()))
+    return DataDirectory(path, utterances, labels.without_placeholders(), is_list=True)
 
 
 def _without_sox(utterance: Utterance) -> Utterance:

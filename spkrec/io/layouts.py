@@ -32,6 +32,7 @@ HEADER_WORDS = {
     "stop": "stop",
     "duration": "duration",
     "channel": "channel",
+    "num_speakers": "numspeakers",
     "id": "id utterance utt segment speaker spk model file",
     "value": "condition gender sex group language value session count numutts",
 }
@@ -107,7 +108,7 @@ SCORES = ListKind(
 MANIFEST_ROLES = "path speaker session start end stop duration channel"
 UTT2SPK = ListKind(("utterance speaker", "path speaker"), ("utterance speaker",), f"side {MANIFEST_ROLES}")
 SPK2UTT = ListKind(("speaker utterance",), ("speaker utterance ...", "speaker utterance side"), plural_role="utterance")
-WAV_SCP = ListKind(("recording path", "path"), ("recording path",), MANIFEST_ROLES, ends_in_text=True)
+WAV_SCP = ListKind(("recording path", "path"), ("recording path",), f"{MANIFEST_ROLES} num_speakers", ends_in_text=True)
 SEGMENTS = ListKind(
     ("utterance recording start end", "utterance recording start stop"),
     ("utterance recording start end", "utterance recording start end channel"),

@@ -2,70 +2,134 @@
 
 import math
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 from unicodedata import normalize
+from urllib.parse import quote
 
 import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.data.ids import as_id
-from spkrec.diarization.turns import Turn
+from spkrec.diarization.turns import Speaker
 from spkrec.errors import SpkrecError
 from spkrec.io.text import text_blocks
+from spkrec.io.unread_formats import refuse_other_turns
 from spkrec.store import files
 
 NOT_GIVEN = "<NA>"
 RTTM_LINE = f"SPEAKER recording 1 start duration {NOT_GIVEN} {NOT_GIVEN} speaker {NOT_GIVEN} {NOT_GIVEN}"
 # The other kinds of line that NIST defines. They say nothing about turns.
-OTHER_TYPES = re.compile("SPKR-INFO|SEGMENT|NOSCORE|NO_RT_METADATA|LEXEME|NON-LEX|NON-SPEECH|FILLER|EDIT|IP|SU|CB|A/P")
+OTHER_TYPES = "SPKR-INFO|SEGMENT|NO_RT_METADATA|LEXEME|NON-LEX|NON-SPEECH|FILLER|EDIT|IP|SU|CB|A/P"
+ENDS_IN_A_TYPE = re.compile(f"(SPEAKER|NOSCORE|{OTHER_TYPES})$", re.IGNORECASE)
+FIELDS_BEFORE_NAME = 7  # and a line has at least so many after its type
 MOST_SECONDS = 10**7  # over a hundred days. A later time is in another unit.
+OTHER_SUFFIXES = (".srt", ".vtt", ".json", ".csv", ".tsv", ".textgrid", ".eaf", ".html")  # they promise another form
 
 
-def read_rttm(path: Path) -> dict[str, list[Turn]]:
-    """The turns of each recording. `path` is a file, or a folder of .rttm files."""
-    turns = defaultdict(list)
-    for place, fields in _rows(path, ".rttm"):
-        match fields:
-            case [kind, *_] if OTHER_TYPES.fullmatch(kind.upper()):
-                pass
-            case [kind, recording, _channel, start, duration, word, subtype, *rest] if (
-                kind.upper() == "SPEAKER" and rest and not _is_number(subtype) and not _is_number(word)
-            ):
-                first = _seconds(start, place)
-                last = first + _seconds(duration, place)
-                if last > first:
-                    turns[recording].append(Turn(first, last, _speaker(rest, place)))
-            case _:
-                raise SpkrecError(
-                    f"{place}: this is not a line of RTTM. Write '{RTTM_LINE}', with no space in the recording's name."
-                )
-    return dict(turns)
+class Part(NamedTuple):
+    """A stretch of one channel of a recording."""
+
+    channel: int  # from 0
+    start: float
+    end: float
 
 
-def read_uem(path: Path) -> dict[str, Array]:
-    """The parts of each recording, (parts, 2). `path` is a file, or a folder of .uem files."""
-    parts = defaultdict(list)
+class Rttm(NamedTuple):
+    """Both dictionaries are by recording."""
+
+    speakers: dict[str, list[Speaker]]
+    unscored: dict[str, list[Part]]  # its NOSCORE lines
+
+
+class _Line(NamedTuple):
+    place: str  # for messages
+    recording: str
+    channel: int  # as the file counts
+    start: float
+    end: float
+    speaker: str | None  # None for NOSCORE
+    after_name: str = ""  # a number that stands where a confidence would
+
+
+def read_rttm(path: Path) -> Rttm:
+    """`path` is a file, or a folder of .rttm files."""
+    lines = [line for place, fields in _rows(path, ".rttm") if (line := _parsed(fields, place))]
+    _require_whole_names(lines)
+    first_channel = _first_channel(line.channel for line in lines)
+    times: dict[str, dict[tuple[str, int], list[tuple[float, float]]]] = defaultdict(lambda: defaultdict(list))
+    unscored = defaultdict(list)
+    for line in lines:
+        channel = line.channel - first_channel
+        if line.speaker is None:
+            unscored[line.recording].append(Part(channel, line.start, line.end))
+        elif line.end > line.start:
+            times[line.recording][line.speaker, channel].append((line.start, line.end))
+    speakers = {
+        recording: [Speaker(label, np.array(sorted(turns)), channel) for (label, channel), turns in own.items()]
+        for recording, own in times.items()
+    }
+    return Rttm(speakers, dict(unscored))
+
+
+def read_uem(path: Path) -> dict[str, list[Part]]:
+    """The parts of each recording. `path` is a file, or a folder of .uem files."""
+    lines = []
     for place, fields in _rows(path, ".uem"):
         if len(fields) != 4:
             raise SpkrecError(f"{place}: found {len(fields)} fields. Write 'recording channel start end'.")
-        recording, _channel, *times = fields
+        recording, channel, *times = fields
         start, end = (_seconds(time, place) for time in times)
         if end < start:
             raise SpkrecError(f"{place}: the part ends before it starts. Give its end, and not its duration.")
-        parts[recording].append((start, end))
-    return {recording: np.array(own) for recording, own in parts.items()}
+        lines.append(_Line(place, recording, _channel(channel, place), start, end, None))
+    first_channel = _first_channel(line.channel for line in lines)
+    parts = defaultdict(list)
+    for line in lines:
+        parts[line.recording].append(Part(line.channel - first_channel, line.start, line.end))
+    return dict(parts)
 
 
-def write_rttm(path: Path, turns: Mapping[str, Iterable[Turn]], force: bool = False) -> None:
-    """A reference looks just like a result, so a hidden note beside the file marks it as ours."""
-    lines = (_line(recording, turn) for recording, own in turns.items() for turn in own)
-    files.write_lines(path, lines, _is_ours, force=force)
-    files.write_note(path, "rttm", "ours")
+def part_times(parts: Iterable[Part]) -> Array:
+    """(parts, 2): start and end."""
+    return np.array([(part.start, part.end) for part in parts]).reshape(-1, 2)
+
+
+def rttm_labels(names: Iterable[str]) -> dict[str, str]:
+    """One word for each name. Spaces become _, unless two names would then be one: those are written as in a URL."""
+    plain = {name: as_id(name) for name in names}
+    counts = Counter(plain.values())
+    labels: dict[str, str] = {}
+    for name, label in plain.items():
+        is_shared = label != name and counts[label] > 1
+        if is_shared or label.upper() == NOT_GIVEN or not label.isprintable():
+            label = re.sub(r"[^\w]", lambda found: quote(found[0], safe=""), name)
+            while label in counts:
+                label += "_"
+            counts[label] += 1
+        labels[name] = label
+    return labels
+
+
+def write_rttm(
+    path: Path, speakers: Mapping[str, Sequence[Speaker]], names: Iterable[str] = (), force: bool = False
+) -> None:
+    """`names` are all that other shards of the same result may hold, so that each gets one label in all of them.
+
+    A reference looks just like a result, so a hidden note beside the file marks it as ours.
+    """
+    labels = rttm_labels(sorted({*names, *(speaker.label for own in speakers.values() for speaker in own)}))
+    lines = (line for recording, own in speakers.items() for line in _lines(recording, own, labels))
+    with files.together():
+        files.write_lines(path, lines, _is_ours, force=force)
+        files.write_note(path, "rttm", "ours")
 
 
 def require_replaceable(path: Path, force: bool) -> None:
+    if path.suffix.lower() in OTHER_SUFFIXES:
+        raise SpkrecError(f"{path} would hold RTTM, and not what its suffix says. Name it {path.stem}.rttm.")
     if files.is_protected(path, _is_ours, force):
         raise files.overwriting(path)
 
@@ -74,9 +138,15 @@ def _is_ours(path: Path) -> bool:
     return bool(files.read_note(path, "rttm"))
 
 
-def _line(recording: str, turn: Turn) -> str:
-    times = f"{turn.start:.3f} {turn.end - turn.start:.3f}"
-    return f"SPEAKER {recording} 1 {times} {NOT_GIVEN} {NOT_GIVEN} {as_id(turn.speaker)} {NOT_GIVEN} {NOT_GIVEN}"
+def _lines(recording: str, speakers: Sequence[Speaker], labels: Mapping[str, str]) -> Iterator[str]:
+    turns = [
+        (start, end, speaker.label, speaker.channel or 0)
+        for speaker in speakers
+        for start, end in speaker.times.tolist()
+    ]
+    for start, end, name, channel in sorted(turns):
+        place = f"{recording} {channel + 1} {start:.3f} {end - start:.3f}"
+        yield f"SPEAKER {place} {NOT_GIVEN} {NOT_GIVEN} {labels[name]} {NOT_GIVEN} {NOT_GIVEN}"
 
 
 def _rows(path: Path, suffix: str) -> Iterator[tuple[str, list[str]]]:
@@ -85,6 +155,8 @@ def _rows(path: Path, suffix: str) -> Iterator[tuple[str, list[str]]]:
     if not paths:
         raise SpkrecError(f"{path} holds no {suffix} file. Check the order of the arguments.")
     for file in paths:
+        if suffix == ".rttm":
+            refuse_other_turns(file)
         lines = (line for block in text_blocks(file) for line in block.removesuffix("\n").split("\n"))
         for number, line in enumerate(lines, 1):
             fields = normalize("NFC", line).split()
@@ -92,16 +164,74 @@ def _rows(path: Path, suffix: str) -> Iterator[tuple[str, list[str]]]:
                 yield f"{file}, line {number}", fields
 
 
-def _speaker(fields: list[str], place: str) -> str:
-    """A name may hold spaces. The last two fields of a whole line are a confidence and a time."""
-    if len(fields) > 2 and all(field.upper() == NOT_GIVEN or _is_number(field) for field in fields[-2:]):
-        fields = fields[:-2]
-    elif len(fields) == 2 and (fields[-1].upper() == NOT_GIVEN or _is_number(fields[-1])):
-        fields = fields[:-1]
-    name = " ".join(field for field in fields if field.upper() != NOT_GIVEN)
+def _parsed(fields: list[str], place: str) -> _Line | None:
+    """None for a line that says nothing about turns."""
+    if any(map(ENDS_IN_A_TYPE.search, fields[FIELDS_BEFORE_NAME:-FIELDS_BEFORE_NAME])):
+        raise SpkrecError(
+            f"{place}: a second line is glued to this one, as when files without a last line break are joined. "
+            "Put each on a line of its own, or give the folder of those files."
+        )
+    match fields[0].upper(), fields[1:]:
+        case kind, _ if re.fullmatch(OTHER_TYPES, kind):
+            return None
+        case "NOSCORE", [recording, channel, start, duration, *_]:
+            speaker, after_name = None, ""
+        case "SPEAKER", [recording, channel, start, duration, word, subtype, *rest] if (
+            rest and not _is_number(subtype) and not _is_number(word)
+        ):
+            speaker, after_name = _speaker(rest, place)
+        case _:
+            raise SpkrecError(
+                f"{place}: this is not a line of RTTM. Write '{RTTM_LINE}', with no space in the recording's name."
+            )
+    first = _seconds(start, place)
+    last = first + _seconds(duration, place)
+    return _Line(place, recording, _channel(channel, place), first, last, speaker, after_name)
+
+
+def _speaker(fields: list[str], place: str) -> tuple[str, str]:
+    """The name, which may hold spaces, and the field after it. A whole line ends in a confidence and a time."""
+    length = len(fields)
+    while length > max(len(fields) - 2, 1) and (
+        fields[length - 1].upper() == NOT_GIVEN or _is_number(fields[length - 1])
+    ):
+        length -= 1
+    name = " ".join(field for field in fields[:length] if field.upper() != NOT_GIVEN)
     if not name:
         raise SpkrecError(f"{place}: it names no speaker. Write '{RTTM_LINE}'.")
-    return name
+    return name, "".join(fields[length : length + 1])
+
+
+def _require_whole_names(lines: Sequence[_Line]) -> None:
+    """In a short line, the 2 of "Speaker 2" stands where a confidence would. Fractions there show that it is one."""
+    if any(_is_number(line.after_name) and not line.after_name.isdigit() for line in lines):
+        return
+    first_lines: dict[str | None, _Line] = {}
+    for line in lines:
+        first = first_lines.setdefault(line.speaker, line)
+        if first.after_name != line.after_name and (first.after_name.isdigit() or line.after_name.isdigit()):
+            one, other = (f"{own.speaker} {own.after_name}".removesuffix(NOT_GIVEN).strip() for own in (first, line))
+            raise SpkrecError(
+                f"{line.place}: '{one}' and '{other}' may be two names with a space, or one name with a confidence. "
+                f"Write _ for the spaces in names, or {NOT_GIVEN} for the confidences."
+            )
+
+
+def _channel(text: str, place: str) -> int:
+    """Calls have the sides A and B."""
+    named = {"A": 1, "B": 2, NOT_GIVEN: 1}
+    if text.upper() in named:
+        return named[text.upper()]
+    if not re.fullmatch(r"[0-9]{1,4}", text):
+        raise SpkrecError(
+            f"{place}: the channel is {text[:40]!r}. Give its number, from 1, and no space in the recording's name."
+        )
+    return int(text)
+
+
+def _first_channel(channels: Iterable[int]) -> int:
+    """NIST counts from 1, and some programs from 0."""
+    return 0 if 0 in channels else 1
 
 
 def _number(text: str) -> float:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from spkrec.errors import SpkrecError
 
-SUFFIXES = (".h5", ".ark", ".scp", ".npz", ".csv", ".txt")
+SUFFIXES = (".h5", ".ark", ".scp", ".npz", ".csv", ".txt")  # those that we write
+VECTOR_SUFFIXES = (*SUFFIXES, ".npy", ".gz")
 
 
 class Specifier(NamedTuple):

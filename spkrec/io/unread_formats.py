@@ -1,5 +1,6 @@
 """Formats that users bring and that we do not read. Each is named, with the line that converts it."""
 
+import re
 import shlex
 from collections.abc import Collection
 from pathlib import Path
@@ -35,3 +36,30 @@ def refuse_lhotse(path: Path, keys: Collection[str] = ()) -> None:
             f"  Cuts first need: lhotse cut decompose {shlex.quote(str(path))} .\n"
             "  Then: lhotse kaldi export recordings.jsonl.gz supervisions.jsonl.gz data"
         )
+
+
+def refuse_other_turns(path: Path) -> None:
+    """The forms in which other programs say who spoke when. Each line below writes RTTM to the standard output."""
+    if not path.is_file():  # a pipe can be read only once
+        return
+    start = head(path, 4096).replace(b"\0", b"").decode(errors="ignore").lstrip("\ufeff")  # Praat may write UTF-16
+    recording, file = shlex.quote("_".join(path.stem.split())), shlex.quote(str(path))
+    fields = '"<NA> <NA>", name, "<NA> <NA>"'
+    awk = f"""-v recording={recording} '{{sub(/\\r$/, ""); name = $3; gsub(/ /, "_", name)}} $1 ~ /^[0-9]/ """
+    awk += f"""{{print "SPEAKER", recording, 1, $1, $2 - $1, {fields}}}' """
+    if re.match(r"[\d.,]+\t[\d.,]+\t", start):
+        form, advice = "a label track of Audacity", f"awk -F'\\t' {awk}{file}"
+    elif "ooTextFile" in start:
+        form = "a TextGrid of Praat"
+        advice = (
+            "in Praat, choose Tabulate, Down to Table with tier names and no line numbers, and save it with tabs as "
+            f"""turns.tsv. If each tier is a speaker: awk -F'\\t' '{{print $1 "\\t" $4 "\\t" $2}}' turns.tsv | """
+            f"awk -F'\\t' {awk.rstrip()}"
+        )
+    elif path.suffix.lower() in (".csv", ".tsv") and not re.search("SPEAKER[ \t]", start):
+        separator = max(",;\t", key=start.count).replace("\t", "\\t")
+        form = "a table"
+        advice = f"put start, end and speaker in its first three columns. Then: awk -F'{separator}' {awk}{file}"
+    else:
+        return
+    raise SpkrecError(f"{path} is {form}, and not RTTM. To convert it:\n  {advice} > reference.rttm")

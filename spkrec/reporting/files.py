@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spkrec.reporting.tables import Table, as_tsv
-from spkrec.store.files import head, write_bytes, write_lines
+from spkrec.store.files import head, is_protected, overwriting, write_bytes, write_lines
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -13,7 +13,17 @@ if TYPE_CHECKING:
 def write_figure(path: Path, figure: "Figure", force: bool = False) -> None:
     from spkrec.reporting.plots import render
 
-    write_bytes(path, render(figure, path.suffix), lambda old: b"Matplotlib" in head(old, 1 << 24), force=force)
+    write_bytes(path, render(figure, path.suffix), _is_figure, force=force)
+
+
+def require_replaceable_figure(path: Path, force: bool) -> None:
+    """To refuse it before long work, and not after."""
+    if is_protected(path, _is_figure, force):
+        raise overwriting(path)
+
+
+def _is_figure(path: Path) -> bool:
+    return b"Matplotlib" in head(path, 1 << 24)
 
 
 def write_table(path: Path, table: Table, force: bool = False) -> None:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from spkrec.diarization.turns import Turn, seconds_by_speaker
+from spkrec.diarization.turns import Speaker
 from spkrec.errors import first_few
 
 Finding = Mapping[str, Any]
@@ -103,8 +103,8 @@ def finding_text(finding: Finding) -> str:
     return f"utterance {finding['utterance']} is labelled {speaker}, but sounds like {other}"
 
 
-def speakers_text(recording: str, turns: Sequence[Turn]) -> str:
-    each = [f"{shown(speaker)} {seconds:.1f} s" for speaker, seconds in seconds_by_speaker(turns).items()]
+def speakers_text(recording: str, speakers: Sequence[Speaker]) -> str:
+    each = [f"{shown(speaker.label)} {speaker.seconds:.1f} s" for speaker in speakers]
     return f"{shown(recording)}: {', '.join(each) or 'no speech'}"
 
 

@@ -1,6 +1,7 @@
 """The figures. Each function returns a matplotlib Figure and touches no global state."""
 
 import io
+import logging
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,9 +15,13 @@ from matplotlib.ticker import LogLocator
 from scipy.special import entr, expit, ndtri
 
 from spkrec.arrays import Array
-from spkrec.diarization.turns import Turn, timeline
+from spkrec.diarization.turns import Speaker
+from spkrec.errors import first_few
 from spkrec.evaluation.metrics import Detection, OperatingPoint
 from spkrec.evaluation.sweep_summary import IN_DOMAIN_PLDA, Point
+from spkrec.reporting.fonts import fonts_for
+
+log = logging.getLogger(__name__)
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -31,15 +36,19 @@ DET_TICKS = (0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 95)
 
 def render(figure: Figure, suffix: str) -> bytes:
     """The figure's bytes, the same on every run. Users' names stay text: no dollar sign starts a formula."""
-    for text in figure.findobj(Text):
-        text.set_parse_math(False)
+    texts = figure.findobj(Text)
+    families, missing = fonts_for("".join(text.get_text() for text in texts))
+    for text in texts:
+        text.set(parse_math=False, fontfamily=families)
     buffer, file_format = io.BytesIO(), suffix.lower().lstrip(".")
+    if missing and file_format != "svg":  # there the viewer chooses the font
+        log.warning("no font here has %s, so the plot shows boxes. Install one, or write an .svg.", first_few(missing))
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(file_format)
     with (
         mpl.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "spkrec"}),
         warnings.catch_warnings(),
     ):
-        warnings.filterwarnings("ignore", "Glyph .* missing" if file_format == "svg" else "$^")
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(buffer, format=file_format, dpi=150, metadata=undated, bbox_inches="tight")
     return buffer.getvalue()
 
@@ -238,17 +247,16 @@ def alpha_surface(eers: Array, sizes: Sequence[int], alphas: Sequence[float], ti
     return figure
 
 
-def timelines(recordings: Mapping[str, Sequence[Turn]]) -> Figure:
+def timelines(speakers: Mapping[str, Sequence[Speaker]]) -> Figure:
     """A panel for each recording, with a row for each speaker."""
-    speakers = {name: timeline(turns) for name, turns in recordings.items()}
     heights = [PANEL_INCHES + ROW_INCHES * max(len(own), 1) for own in speakers.values()]
     figure = Figure((10, sum(heights)), layout="constrained")
     panels = figure.subplots(len(heights), squeeze=False, height_ratios=[max(len(own), 1) for own in speakers.values()])
     for axes, (name, own) in zip(panels.ravel(), speakers.items(), strict=True):
-        for row, times in enumerate(own.values()):
-            starts, ends = times.T
+        for row, speaker in enumerate(own):
+            starts, ends = speaker.times.T
             axes.barh(row, ends - starts, left=starts, height=0.7, color=_style(row)["color"])
-        axes.set_yticks(range(len(own)), list(own))
+        axes.set_yticks(range(len(own)), [speaker.label for speaker in own])
         axes.set_title(name if own else f"{name}: no speech", loc="left")
         axes.set(xlim=(0, None), ylim=(max(len(own), 1) - 0.5, -0.5))
     figure.supxlabel("Seconds", size="medium")

@@ -1,20 +1,22 @@
 """Who speaks when in one recording, by a system."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from spkrec.arrays import Array
-from spkrec.data.ids import as_id
-from spkrec.diarization.turns import Turn, alone
+from spkrec.diarization.turns import Speaker, alone, within, without
 from spkrec.errors import SpkrecError
-from spkrec.extraction.loading import load_segmenter
+from spkrec.extraction.loading import load_detector, load_segmenter
 from spkrec.extraction.queries import Query
 from spkrec.extraction.sources import Source
-from spkrec.extraction.tape import Tape, recorded
+from spkrec.extraction.tape import Tape, recorded_sides
 from spkrec.extraction.voices import VoiceFinder
 from spkrec.neural.segmentation import Segmenter
+from spkrec.neural.speech import SpeechDetector
 from spkrec.speakers.clustering import Bounds
 from spkrec.system.decision import FALSE_ALARM_RATE
 
@@ -36,6 +38,7 @@ def speaker_bounds(num_speakers: int | None, max_speakers: int | None) -> Bounds
 class Diarizer:
     finder: VoiceFinder
     segmenter: Segmenter
+    detector: SpeechDetector
     gallery: "Gallery | None" = None  # its people get their names
     false_alarm_rate: float = FALSE_ALARM_RATE  # of a recording, which its voices share
 
@@ -46,25 +49,49 @@ class Diarizer:
                 f"{system.path} uses i-vectors, which say too little about a second or two of speech. "
                 "Give a system that was built on a pretrained network, or none."
             )
-        return cls(system.voice_finder, load_segmenter(is_job))
+        detector = system.voice_finder.extractor.detector or load_detector(is_job)
+        return cls(system.voice_finder, load_segmenter(is_job), detector)
 
-    def turns(self, source: Source, bounds: Bounds) -> list[Turn]:
+    def speakers(self, source: Source, bounds: Bounds, parts: Array | None = None) -> list[Speaker]:
+        """In the order in which they first speak. `parts` (N, 2) are the only seconds to hear, if they are given."""
         rate = self.finder.extractor.rate
-        with recorded(source.streams(rate).values(), rate.hertz) as tape:
-            speakers = self.finder.with_overlap(tape, self.segmenter, bounds)
-            names = self._names(tape, speakers)
-        named = zip(names, speakers, strict=True)
-        return sorted(Turn(start, end, name) for name, times in named for start, end in times.round(3).tolist())
+        with recorded_sides(source.streams(rate), rate.hertz) as tapes:
+            if parts is not None:
+                for tape in tapes.values():
+                    tape.erase(without(np.array([[0, tape.seconds]]), parts.clip(max=tape.seconds)))
+            found = self._on_each_side(tapes, bounds)
+            if parts is not None:
+                found = [own._replace(times=within(own.times, parts.clip(max=own.times.max()))) for own in found]
+            found = sorted((own for own in found if len(own.times)), key=lambda own: own.times.min())
+            names = self._names(tapes, found)
+        return [Speaker(name, own.times.round(3), own.channel) for name, own in zip(names, found, strict=True)]
 
-    def _names(self, tape: Tape, speakers: Sequence[Array]) -> list[str]:
+    def _on_each_side(self, tapes: Mapping[int | None, Tape], bounds: Bounds) -> list[Speaker]:
+        """Each side is heard freely. Then the one with the most speakers makes up the number that the user gave."""
+
+        def heard(channel: int | None, own_bounds: Bounds) -> list[Speaker]:
+            times = self.finder.with_overlap(tapes[channel], self.segmenter, self.detector, own_bounds)
+            return [Speaker("", own, channel) for own in times]
+
+        found = {channel: heard(channel, bounds if len(tapes) == 1 else Bounds()) for channel in tapes}
+        for channel in sorted(found, key=lambda own: -len(found[own])) if len(tapes) > 1 else ():
+            total = sum(map(len, found.values()))
+            wanted = min(max(total, bounds.fewest), bounds.most or np.inf)
+            own_count = int(max(len(found[channel]) + wanted - total, 1))
+            if wanted != total:
+                found[channel] = heard(channel, Bounds(own_count, own_count))
+        return [speaker for own in found.values() for speaker in own]
+
+    def _names(self, tapes: Mapping[int | None, Tape], speakers: Sequence[Speaker]) -> list[str]:
         """Those who are not known are numbered, and no number is somebody's name."""
-        taken = set(map(as_id, self.gallery.names)) if self.gallery else set()
-        numbered = (name for number in count(1) if (name := f"speaker{number}") not in taken)
+        numbered = (name for number in count(1) if (name := f"speaker{number}") not in (self.gallery or ()))
         if not self.gallery:
             return [next(numbered) for _ in speakers]
         names = []
-        for times in alone(dict(enumerate(speakers))).values():
-            embedding = self.finder.embedding(tape, times)
+        for speaker in speakers:
+            others = [own.times for own in speakers if own is not speaker and own.channel == speaker.channel]
+            times, *_ = alone([speaker.times, *others])
+            embedding = self.finder.embedding(tapes[speaker.channel], times)
             known = None
             if not isinstance(embedding, str) and embedding.seconds >= self.gallery.system.domain.min_seconds:
                 known = self.gallery.identify(Query("", embedding), self.false_alarm_rate / len(speakers)).name

@@ -200,19 +200,16 @@ class Gallery:
         self._people = people
 
     def _require_own(self, name: str, person: Recordings, added: Sequence[Query]) -> None:
-        """`added` are the last of the person's recordings. Each is compared with all the others."""
-        if not added:
-            return
-        if len(person) == 1:
-            (first,) = added
-            match = self.identify(first, PLAIN_MATCH_RATE)
-            if match:
-                raise _not_enrolled(first, f"sounds like {match.name!r}, who is enrolled already")
-            return
+        """`added` are the last of the person's recordings. Each must pass as it would alone."""
         rows = np.arange(len(person))
+        num_earlier = len(person) - len(added)
+        for query in () if num_earlier else added:
+            if match := self.identify(query, PLAIN_MATCH_RATE):
+                raise _not_enrolled(query, f"sounds like {match.name!r}, who is enrolled already")
         against = []
-        for row, query in enumerate(added, len(person) - len(added)):
-            evidence = self._evidence(person.rows(rows != row), person.rows(rows == row))
+        for row, query in enumerate(added if len(person) > 1 else (), num_earlier):
+            is_witness = rows < num_earlier if num_earlier else rows != row
+            evidence = self._evidence(person.rows(is_witness), person.rows(rows == row))
             if self._is_against(evidence):
                 against.append((evidence.own.score, query))
         if against:

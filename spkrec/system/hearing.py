@@ -26,6 +26,8 @@ SAME_VOICE_RATE = 1e-4
 # In a weak system, not even a recording's score against itself reaches that. So this share of the way there serves too.
 NEARLY_EQUAL = 0.9
 
+VoiceChoice = int | tuple[int, int] | None  # for both recordings of a comparison, or for each
+
 
 @dataclass(frozen=True)
 class Hearing:
@@ -91,9 +93,15 @@ class Hearing:
 
 
 def chosen_voice(query: Query, number: int | None) -> Query:
-    """The query of one voice, counted from 1. A recording of one person needs no choice, and ignores it."""
-    if number is None or not query.voices:
+    """The query of one voice, counted from 1."""
+    if number is None or query.reason or (number == 1 and not query.voices):
         return query
+    if not query.voices:
+        raise SpkrecError(
+            f"there is no voice {number!r} in {query.name}: only one was found. Somebody who speaks for under "
+            f"{SECOND_VOICE_SECONDS} s is not found, so cut their part out. In compare, `voice` 1,2 chooses for each "
+            "recording."
+        )
     if number not in range(1, len(query.voices) + 1):
         raise SpkrecError(f"there is no voice {number!r}. {several_voices(query)}")
     return Query(query.name, query.voices[number - 1].embedding)

@@ -17,7 +17,7 @@ from spkrec.data.vectors import Vectors
 from spkrec.decisions.judge import Judge
 from spkrec.decisions.recordings import Recordings
 from spkrec.decisions.verdicts import Evidence
-from spkrec.diarization.turns import Turn
+from spkrec.diarization.turns import Turn, turns_of
 from spkrec.errors import SpkrecError, errors_about
 from spkrec.extraction.interface import Extractor
 from spkrec.extraction.loading import load_extractor, restore_extractor
@@ -29,7 +29,7 @@ from spkrec.store.archive import Stamp
 from spkrec.store.contents import checking, loading, save_checked
 from spkrec.system import ready_made, storage
 from spkrec.system.decision import FALSE_ALARM_RATE, SEVERAL_VOICES, Decision, require_rate
-from spkrec.system.hearing import Hearing, chosen_voice, several_voices
+from spkrec.system.hearing import Hearing, VoiceChoice, chosen_voice, several_voices
 
 if TYPE_CHECKING:
     from spkrec.extraction.voices import VoiceFinder
@@ -128,15 +128,17 @@ class System:
         second: Audio,
         false_alarm_rate: float = FALSE_ALARM_RATE,
         channel: int | None = None,
-        voice: int | None = None,
+        voice: VoiceChoice = None,
     ) -> Decision:
         """Is it the same speaker in both? Two different people are accepted at about `false_alarm_rate`.
 
-        Where several people speak in a recording, `voice` chooses one, from 1.
+        Where several people speak in a recording, `voice` chooses one, from 1. It is one number for both recordings, or
+        a pair with a number for each.
         """
         require_rate(false_alarm_rate)
-        one = chosen_voice(self.query(first, channel), voice)
-        other = chosen_voice(self.query(second, channel), voice)
+        first_voice, second_voice = voice if isinstance(voice, tuple | list) else (voice, voice)
+        one = chosen_voice(self.query(first, channel), first_voice)
+        other = chosen_voice(self.query(second, channel), second_voice)
         calibrated = self.domain.calibrated
         for query in (one, other):
             if query.voices:
@@ -153,14 +155,15 @@ class System:
     ) -> list[Turn]:
         """Who speaks when. It finds the number of speakers itself, unless you give it or a limit.
 
-        Stereo is mixed, unless you choose a `channel`. The model `segmentation` is downloaded when it is first needed.
+        Channels that hold different people are heard separately, and `channel` chooses one. The model `segmentation`
+        is downloaded when it is first needed.
         """
         from spkrec.system.diarizing import speaker_bounds
 
         bounds = speaker_bounds(num_speakers, max_speakers)
         diarizer = self._diarizer
         with opened(audio, chosen_channel(channel)) as source:
-            return diarizer.turns(source, bounds)
+            return turns_of(diarizer.speakers(source, bounds))
 
     @cached_property
     def _diarizer(self) -> "Diarizer":

@@ -1,24 +1,23 @@
 """A data directory with each voice of each conversation as an utterance."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import soundfile
 
-from spkrec.arrays import Array
 from spkrec.data.directory import DataDirectory, Utterance
-from spkrec.data.ids import as_id, require_unique
+from spkrec.data.ids import require_unique
 from spkrec.data.labels import Labels
-from spkrec.diarization.turns import alone, timeline
+from spkrec.diarization.turns import Speaker
 from spkrec.errors import SpkrecError, errors_about, first_few
+from spkrec.extraction.placing import on_their_sides
 from spkrec.extraction.sources import Source, each_source
-from spkrec.extraction.tape import recorded
-from spkrec.io.audio import OVERSHOOT_SECONDS
-from spkrec.io.data_dir import read_recordings, write_data
-from spkrec.io.rttm import read_rttm
+from spkrec.extraction.tape import recorded_sides
+from spkrec.io.data_dir import write_data
+from spkrec.io.recordings import read_conversations
+from spkrec.io.rttm import read_rttm, rttm_labels
 from spkrec.logs import progress
 from spkrec.store.files import replacing, together
 from spkrec.workflows.datasets.new_audio import audio_path, require_outside
@@ -30,8 +29,8 @@ LEAST_SECONDS = 1  # a voice with less speech of its own is as often an error of
 
 def make_voice_data(rttm: Path, audio: Path, output: Path, force: bool = False) -> DataDirectory:
     """Names in RTTM hold only within a recording, so the voices get no labels. Each recording is a session."""
-    timelines = {name: timeline(turns) for name, turns in read_rttm(rttm).items()}
-    data = read_recordings(audio)
+    timelines = read_rttm(rttm).speakers
+    data = DataDirectory(audio, [conversation.recording for conversation in read_conversations(audio).values()])
     if unknown := sorted(timelines.keys() - set(data.ids)):
         raise SpkrecError(
             f"{rttm} has the recordings {first_few(unknown)}, but those of {audio} are {first_few(data.ids)}. "
@@ -58,23 +57,22 @@ def make_voice_data(rttm: Path, audio: Path, output: Path, force: bool = False) 
     return result
 
 
-def _write_voices(source: Source, speakers: Mapping[str, Array], output: Path, force: bool) -> list[Utterance]:
-    """Each voice's turns are joined into one file, without the parts where somebody else speaks too."""
+def _write_voices(source: Source, speakers: Sequence[Speaker], output: Path, force: bool) -> list[Utterance]:
+    """Each voice's turns are joined into one file, without the parts where somebody else speaks on its side too."""
     voices = []
-    with recorded(source.sides.values(), source.rate) as tape:
-        last = max(times.max() for times in speakers.values())
-        if last > tape.seconds + OVERSHOOT_SECONDS:
-            raise SpkrecError(f"it ends at {tape.seconds:.2f} s, but a turn at {last:.2f} s. Is it the right RTTM?")
-        for speaker, times in alone(speakers).items():
-            if np.diff(times).sum() < LEAST_SECONDS:
+    labels = rttm_labels(speaker.label for speaker in speakers)
+    with recorded_sides(source.sides, source.rate) as tapes:
+        for speaker in on_their_sides(speakers, tapes):
+            if speaker.seconds < LEAST_SECONDS:
                 continue
-            name = f"{source.name}-{as_id(speaker)}"
+            is_on_two_sides = sum(other.label == speaker.label for other in speakers) > 1
+            name = f"{source.name}-{labels[speaker.label]}" + f"-{speaker.channel or 0}" * is_on_two_sides
             path = audio_path(output, name)
             with (
                 replacing(path, force=force) as file,
                 soundfile.SoundFile(file, "w", source.rate, 1, "PCM_16", format="WAV") as sound,
             ):
-                for block in tape.stream(times):
+                for block in tapes[speaker.channel].stream(speaker.times):
                     sound.write(block.clip(-1, 1))
             voices.append(Utterance(name, str(path), recording=source.name))
     return voices

@@ -10,11 +10,13 @@ from spkrec.errors import SpkrecError
 from spkrec.extraction.queries import Query, holds_vectors
 from spkrec.extraction.sources import each_source
 from spkrec.io.audio_folders import is_audio_file
-from spkrec.io.data_dir import holds_audio, read_data
+from spkrec.io.data_dir import holds_audio
+from spkrec.io.recordings import recordings_to_search, require_no_pipe
 from spkrec.logs import progress
 from spkrec.resources import parallel_map
 from spkrec.system.decision import Decision
 from spkrec.system.gallery import Gallery
+from spkrec.system.hearing import VoiceChoice
 from spkrec.system.people import People, checked_name
 from spkrec.system.system import System
 
@@ -28,11 +30,14 @@ def _queries(system: System, audio: Sequence[Path], channel: int) -> list[Query]
 
 def _archive_queries(system: System, paths: Sequence[Path], channel: int, skip_unreadable: bool) -> Iterator[Query]:
     """Each path is an audio file, a set of audio, or vectors. The queries come as they are ready."""
+    is_beside_audio = any(path.is_dir() or is_audio_file(path) for path in paths)
     for is_data, group in groupby(paths, _is_data_set):
         if is_data:
             for path in group:
                 system.require_extractor()
-                utterances = read_data(path, channel, with_labels=False).utterances
+                utterances = recordings_to_search(path, channel)
+                if is_beside_audio:  # the shell's * would name a stranger's list too
+                    require_no_pipe(utterances, path)
                 heard = each_source(utterances, system.hear, skip_unreadable)
                 yield from (query for query in progress(heard, len(utterances), "utterances") if query)
             continue
@@ -56,7 +61,7 @@ def _is_data_set(path: Path) -> bool:
 
 
 def compare(
-    system: Path, first: Path, second: Path, false_alarm_rate: float, channel: int = -1, voice: int | None = None
+    system: Path, first: Path, second: Path, false_alarm_rate: float, channel: int = -1, voice: VoiceChoice = None
 ) -> list[Decision]:
     return [System.load_lazily(system).compare(first, second, false_alarm_rate, channel, voice)]
 

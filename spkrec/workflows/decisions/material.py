@@ -24,7 +24,7 @@ from spkrec.extraction.loading import load_extractor
 from spkrec.extraction.recordings import AudioRun
 from spkrec.frontend.rhythm import Listener
 from spkrec.frontend.streams import Stream
-from spkrec.io.data_dir import read_data
+from spkrec.io.recordings import read_recordings
 from spkrec.logs import quietly
 from spkrec.speakers.copies import Rhythms, find_copies
 from spkrec.store.archive import is_archive, open_archive
@@ -74,7 +74,7 @@ class _Heard(NamedTuple):
 
 
 def from_audio(path: Path, choices: Extraction) -> Material:
-    audio = read_data(path, choices.channel, with_labels=True)
+    audio = read_recordings(path, choices.channel, with_labels=True)
     if len(audio.utterances) < MIN_UTTERANCES:  # before any model is downloaded
         raise SpkrecError(f"{path} has {len(audio.utterances)} utterances, which is too few. {NEEDED}")
     extractor = load_extractor(choices.extractor or ready_made.NETWORK, choices.vad, choices.family, choices.exact)

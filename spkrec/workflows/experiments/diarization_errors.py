@@ -1,22 +1,68 @@
 """Scoring RTTM files against a reference."""
 
 import logging
-from collections.abc import Collection, Sequence
-from pathlib import Path
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spkrec.arrays import Array
-from spkrec.diarization.turns import timeline
+from spkrec.diarization.turns import Speaker
 from spkrec.errors import SpkrecError, first_few
 from spkrec.evaluation.bootstrap import interval
-from spkrec.evaluation.diarization import Timeline, draw_recordings, errors, rates
-from spkrec.io.rttm import read_rttm, read_uem
+from spkrec.evaluation.diarization import Errors, Timeline, draw_recordings, errors, rates
+from spkrec.io.rttm import Part, part_times, read_rttm, read_uem
 
 log = logging.getLogger(__name__)
 
 MAIN_RATES = ("der", "jer")  # these get intervals
+
+
+class _Recording(NamedTuple):
+    true: list[Speaker]
+    found: list[Speaker]
+    region: list[Part] | None  # None scores everything
+    unscored: list[Part]
+
+    @property
+    def channels(self) -> set[int | None]:
+        return {speaker.channel for speaker in self.true}
+
+    @property
+    def lacks_a_channel(self) -> bool:
+        return len(self.channels) > 1 and bool(self.found) and bool(self.channels - {s.channel for s in self.found})
+
+    @property
+    def is_counted_rightly(self) -> bool:
+        return sum(len(_timeline(own.true)) - len(_timeline(own.found)) for own in self._sides()) == 0
+
+    def errors(self, collar: float, skip_overlap: bool) -> Errors:
+        each = []
+        for side in self._sides():
+            region = None if side.region is None else part_times(side.region)
+            true, found = _timeline(side.true), _timeline(side.found)
+            each.append(errors(true, found, region, collar, skip_overlap, part_times(side.unscored)))
+        return Errors(*np.sum(each, axis=0))
+
+    def _sides(self) -> Iterator["_Recording"]:
+        """As in md-eval, each channel by itself. If the reference has only one, channels are ignored, as in dscore."""
+        if len(self.channels) < 2:
+            yield self
+            return
+        for channel in self.channels | {speaker.channel for speaker in self.found}:
+            true = [speaker for speaker in self.true if speaker.channel == channel]
+            found = [speaker for speaker in self.found if speaker.channel == channel]
+            region = self.region and [part for part in self.region if part.channel == channel]
+            yield _Recording(true, found, region, [part for part in self.unscored if part.channel == channel])
+
+
+def _timeline(speakers: Sequence[Speaker]) -> Timeline:
+    times = defaultdict(list)
+    for speaker in speakers:
+        times[speaker.label].append(speaker.times)
+    return {label: np.concatenate(own) for label, own in times.items()}
 
 
 def evaluate_diarization(
@@ -29,22 +75,29 @@ def evaluate_diarization(
     seed: int = 0,
 ) -> list[dict[str, Any]]:
     """A summary of each result. The later ones are also compared with the first."""
-    truth = _timelines(reference)
-    regions = read_uem(uem) if uem else {}
+    truth, unscored = read_rttm(reference)
+    regions = _named_like(read_uem(uem), truth) if uem else {}
     names = sorted(regions if uem else truth)
-    if uem and (unscored := sorted(truth.keys() - regions.keys())):
-        log.warning("%s lacks %s, which are therefore not scored", uem, first_few(unscored))
+    if uem and (left_out := sorted(truth.keys() - regions.keys())):
+        log.warning("%s lacks %s, which are therefore not scored", uem, first_few(left_out))
     draws = draw_recordings(len(names), bootstrap, seed)
 
     summaries = []
     tables = []
     for path in results:
         found = _read_result(path, truth.keys() | regions.keys(), names)
-        pairs = {name: (truth.get(name, {}), found.get(name, {})) for name in names}
-        rows = [errors(*pair, regions.get(name), collar, skip_overlap) for name, pair in pairs.items()]
+        recordings = [
+            _Recording(truth.get(name, []), found.get(name, []), regions.get(name), unscored.get(name, []))
+            for name in names
+        ]
+        if unheard := [name for name, own in zip(names, recordings, strict=True) if own.lacks_a_channel]:
+            log.warning(
+                "%s has no turns in some channel of %s, so that speech counts as missed", path, first_few(unheard)
+            )
+        rows = [recording.errors(collar, skip_overlap) for recording in recordings]
         if not any(row.spoken for row in rows):
             raise SpkrecError(f"{reference} has no speech to score. Check it, and any `uem` or `collar`.")
-        are_counted_rightly = [len(true) == len(ours) for true, ours in pairs.values()]
+        are_counted_rightly = [recording.is_counted_rightly for recording in recordings]
         tables.append(np.array(rows))
         summary = {"name": str(path), "recordings": len(names), "collar": collar}
         summary |= {name: float(value) for name, value in rates(tables[-1]).items()}
@@ -53,13 +106,18 @@ def evaluate_diarization(
     return summaries
 
 
-def _timelines(path: Path) -> dict[str, Timeline]:
-    return {name: timeline(turns) for name, turns in read_rttm(path).items()}
+def _named_like(regions: dict[str, list[Part]], known: Collection[str]) -> dict[str, list[Part]]:
+    """As in md-eval, a UEM may name a recording with its folder and its suffix."""
+    named: dict[str, list[Part]] = defaultdict(list)
+    for name, parts in regions.items():
+        stem = PurePosixPath(name).stem
+        named[stem if name not in known and stem in known else name] += parts
+    return dict(named)
 
 
-def _read_result(path: Path, known: Collection[str], scored: Sequence[str]) -> dict[str, Timeline]:
+def _read_result(path: Path, known: Collection[str], scored: Sequence[str]) -> dict[str, list[Speaker]]:
     """A recording without turns is all missed. But beside an unknown name, it is probably just named differently."""
-    found = _timelines(path)
+    found = read_rttm(path).speakers
     unknown = sorted(name for name in found if name not in known)
     missing = [name for name in scored if name not in found]
     if unknown and missing:

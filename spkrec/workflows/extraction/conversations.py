@@ -6,15 +6,17 @@ from itertools import islice
 from pathlib import Path
 
 from spkrec.data.directory import DataDirectory
-from spkrec.diarization.turns import Turn
+from spkrec.diarization.turns import Speaker
 from spkrec.errors import SpkrecError
 from spkrec.extraction.recordings import AudioRun
 from spkrec.extraction.sources import Source, each_source
 from spkrec.frontend.streams import SampleRate
-from spkrec.io.data_dir import read_recordings
 from spkrec.io.pretrained import SEGMENTER, SPEECH_DETECTOR, find_model
+from spkrec.io.recordings import read_conversations
 from spkrec.io.rttm import require_replaceable, write_rttm
 from spkrec.logs import progress
+from spkrec.reporting.files import require_replaceable_figure, write_figure
+from spkrec.store.files import together
 from spkrec.store.shards import Job, shard_path, share
 from spkrec.system import ready_made
 from spkrec.system.decision import FALSE_ALARM_RATE
@@ -41,28 +43,36 @@ def diarize(
     check: bool = False,
     job: Job | None = None,
     force: bool = False,
-) -> dict[str, list[Turn]]:
-    """The turns of each recording. With `check`, only fetch the models and read the audio's headers."""
-    bounds = speaker_bounds(num_speakers, max_speakers)
+) -> dict[str, list[Speaker]]:
+    """The speakers of each recording. With `check`, only fetch the models and read the audio's headers."""
+    speaker_bounds(num_speakers, max_speakers)
     target = shard_path(output, job, ".rttm")
     require_replaceable(target, force)
-    recordings = read_recordings(data, channel)
+    if plot:
+        require_replaceable_figure(plot, force)
+    conversations = read_conversations(data, channel)
+    recordings = DataDirectory(data, [conversation.recording for conversation in conversations.values()])
     diarizer = replace(_diarizer(system, gallery, bool(job)), false_alarm_rate=false_alarm_rate)
     if not skip_unreadable:
         _check_headers(recordings, diarizer.finder.extractor.rate, job)
     if check:
         return {}
 
-    def work(source: Source) -> tuple[str, list[Turn]]:
-        return source.name, diarizer.turns(source, bounds)
+    def work(source: Source) -> tuple[str, list[Speaker]]:
+        conversation = conversations[source.name]
+        count = num_speakers if num_speakers or max_speakers else conversation.num_speakers  # flags beat files
+        return source.name, diarizer.speakers(
+            source, speaker_bounds(count, max_speakers), conversation.times(source.rate)
+        )
 
     mine = [recordings.utterances[index] for index in share(job, len(recordings.utterances))]
     found = dict(filter(None, progress(each_source(mine, work, skip_unreadable), len(mine), "recordings")))
     if not (found or job):
         raise SpkrecError(f"{data}: every recording was left out, for the reasons above. Check the audio.")
-    write_rttm(target, found, force=force)
-    if plot and found:
-        _draw(plot, found, force)
+    with together():
+        write_rttm(target, found, diarizer.gallery.names if diarizer.gallery else (), force)
+        if plot and found:
+            _draw(plot, found, force)
     return found
 
 
@@ -81,10 +91,9 @@ def _check_headers(recordings: DataDirectory, rate: SampleRate, job: Job | None)
     AudioRun[None](replace(recordings, utterances=first_channels), rate, job=job).check_headers()
 
 
-def _draw(path: Path, turns: dict[str, list[Turn]], force: bool) -> None:
-    from spkrec.reporting.files import write_figure
+def _draw(path: Path, speakers: dict[str, list[Speaker]], force: bool) -> None:
     from spkrec.reporting.plots import timelines
 
-    if len(turns) > PLOTTED_RECORDINGS:
-        log.info("%s shows the first %d of the %d recordings", path, PLOTTED_RECORDINGS, len(turns))
-    write_figure(path, timelines(dict(islice(turns.items(), PLOTTED_RECORDINGS))), force=force)
+    if len(speakers) > PLOTTED_RECORDINGS:
+        log.info("%s shows the first %d of the %d recordings", path, PLOTTED_RECORDINGS, len(speakers))
+    write_figure(path, timelines(dict(islice(speakers.items(), PLOTTED_RECORDINGS))), force=force)

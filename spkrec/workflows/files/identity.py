@@ -13,7 +13,9 @@ from spkrec.data.ids import fingerprint
 from spkrec.io.data_dir import OWN_LISTS, read_data
 from spkrec.io.kaldi import scp_entries
 from spkrec.io.numpy_files import npy_files
+from spkrec.io.recordings import read_recordings
 from spkrec.io.specifiers import Specifier
+from spkrec.logs import quietly
 from spkrec.store.archive import is_archive, kind_of, open_shard
 from spkrec.store.files import dated
 from spkrec.store.shards import Job, shard_files, share
@@ -49,8 +51,11 @@ def content(files: Iterable[Path]) -> str:
     return fingerprint([of(path) for path in files])
 
 
-def audio_identity(data: Path, job: Job | None) -> str:
-    """Audio is too large to hash, so dates serve: those of each file, or of every file that a pipe's words name."""
+def audio_identity(data: Path, job: Job | None, are_recordings: bool = False) -> str:
+    """Audio is too large to hash, so dates serve: those of each file, or of every file that a pipe's words name.
+
+    `are_recordings` is for the commands that read their audio with `read_recordings`.
+    """
 
     def files(utterance: Utterance) -> list[str]:
         if not utterance.is_pipe:
@@ -61,7 +66,8 @@ def audio_identity(data: Path, job: Job | None) -> str:
 
     if is_archive(data) and not (data / "wav.scp").exists():
         return ""
-    utterances = read_data(data, with_labels=False).utterances
+    with quietly():  # the command itself says what is odd
+        utterances = (read_recordings(data) if are_recordings else read_data(data, with_labels=False)).utterances
     mine = (utterances[index] for index in share(job, len(utterances)))
     dates = [sorted(filter(None, (dated(Path(name)) for name in files(utterance)))) for utterance in mine]
     return fingerprint([list(vars(utterance).values()) for utterance in utterances], dates)

@@ -1,0 +1,78 @@
+"""The sides of a recording: groups of channels that hold the same people.
+
+Two microphones in one room rise and fall together. The two sides of a call do not. So channels are compared by their
+levels, which a delay, another phase or a hiss of their own does not change.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+from scipy.sparse.csgraph import connected_components
+
+from spkrec.arrays import Array, runs
+from spkrec.frontend.streams import Stream, pieces
+
+STEP_SECONDS = 0.05  # of one level
+SMOOTHED_STEPS = 9  # a level covers about a word, so that an echo falls into the same one
+FLOOR_DB = 45  # below a channel's loud sounds. What lies lower is its noise.
+ACTIVE_DB = 20  # below a channel's loud sounds. What lies lower is a pause.
+RARE_PERCENT = 2  # so little of a recording may be a click, or a knock on the table
+# How far the difference between two channels' levels must vary, if they hold different people. Speakers who sit nearer
+# to one microphone or the other vary it by less.
+DIFFERENT_DB = 20
+CROSSTALK_DB = 12  # below another side. Two people who speak at once are nearer in level.
+TINY = 1e-12
+
+
+def levels(stream: Stream, rate: int) -> Array:
+    """(steps,) in decibels. A constant offset does not count."""
+    step = round(STEP_SECONDS * rate)
+    whole_steps = (piece[: len(piece) // step * step].reshape(-1, step) for piece in pieces(stream, 1000 * step))
+    powers = np.concatenate([steps.var(axis=1, dtype=np.float64) for steps in whole_steps])
+    return 10 * np.log10(uniform_filter1d(powers, SMOOTHED_STEPS).clip(TINY))
+
+
+def side_numbers(channels: Sequence[Array]) -> Array:
+    """For the levels of each channel, the number of its side."""
+    relative = _relative(_padded(channels))
+    are_alike = [[_are_alike(one, other) for other in relative] for one in relative]
+    _, numbers = connected_components(np.array(are_alike))
+    return numbers
+
+
+def crosstalk(sides: Sequence[Array]) -> list[Array]:
+    """For the levels of each side, (stretches, 2) in seconds: where it only hears another side, faintly."""
+    absolute = _padded(sides)
+    is_faint = np.ones(absolute.shape, bool)
+    # A side that is quiet throughout, or that holds only noise, would mislead one of these two measures.
+    for measure in (absolute, _relative(absolute)):
+        is_faint &= measure < measure.max(axis=0) - CROSSTALK_DB
+    return [STEP_SECONDS * runs(own) for own in is_faint]
+
+
+def side_that_speaks(sides: Sequence[Array], is_speaking: Array) -> int:
+    """The side whose level follows somebody's turns best. `is_speaking` has an entry for each step."""
+    relative = _relative(_padded(sides)).clip(-ACTIVE_DB)
+    is_speaking = np.pad(is_speaking, (0, relative.shape[1]))[: relative.shape[1]]
+    in_turns = relative[:, is_speaking].sum(axis=1) / max(is_speaking.sum(), 1)
+    elsewhere = relative[:, ~is_speaking].sum(axis=1) / max((~is_speaking).sum(), 1)
+    return int(np.argmax(in_turns - elsewhere))
+
+
+def _padded(channels: Sequence[Array]) -> Array:
+    """(channels, steps). One sound track may end before another."""
+    length = max(1, *map(len, channels))
+    return np.array([np.pad(own, (0, length - len(own)), constant_values=10 * np.log10(TINY)) for own in channels])
+
+
+def _relative(channels: Array) -> Array:
+    """Each channel's levels below its own loud sounds."""
+    loud = np.percentile(channels, 100 - RARE_PERCENT, axis=1, keepdims=True)
+    return (channels - loud).clip(-FLOOR_DB)
+
+
+def _are_alike(one: Array, other: Array) -> bool:
+    is_active = np.maximum(one, other) > -ACTIVE_DB
+    low, high = np.percentile((one - other)[is_active], [RARE_PERCENT, 100 - RARE_PERCENT])
+    return bool(high - low < DIFFERENT_DB)
