@@ -254,6 +254,13 @@ def test_two_sides_are_two_speakers_however_alike_they_sound(calls, crosstalk):
     assert [(line[2], line[7]) for line in lines] == [("1", "speaker1"), ("2", "speaker2")] * 2
 
 
+def test_microphones_that_hear_each_other_well_give_no_speaker_twice(calls):
+    left, right = talk(2, None, 2, None), talk(None, 0, None, 0)
+    write("room.wav", np.column_stack([left + 0.3 * right, right + 0.3 * left]) / 2)
+    ok("diarize --system system.h5 room.wav out.rttm")
+    assert [turn.speaker for turn in turns_in("out.rttm")["room"]] == ["speaker1", "speaker2"] * 2
+
+
 @pytest.mark.parametrize("flags", ["", "--channel 0", "--channel 1"])
 def test_a_voice_holds_only_its_own_side(calls, flags):
     sides = np.column_stack([talk(2, 2, None), talk(None, 3, 3)])

@@ -18,10 +18,10 @@ SMOOTHED_STEPS = 9  # a level covers about a word, so that an echo falls into th
 FLOOR_DB = 45  # below a channel's loud sounds. What lies lower is its noise.
 ACTIVE_DB = 20  # below a channel's loud sounds. What lies lower is a pause.
 RARE_PERCENT = 2  # so little of a recording may be a click, or a knock on the table
-# How far the difference between two channels' levels must vary, if they hold different people. Speakers who sit nearer
-# to one microphone or the other vary it by less.
-DIFFERENT_DB = 20
-CROSSTALK_DB = 12  # below another side. Two people who speak at once are nearer in level.
+CROSSTALK_DB = 10  # below another side. Two people who speak at once are nearer in level.
+# Two channels hold different people if the difference between their levels varies by so much. Then each person is well
+# over CROSSTALK_DB fainter in the other channel. With louder crosstalk, a mix is safer.
+DIFFERENT_DB = 32
 TINY = 1e-12
 
 
