@@ -22,6 +22,7 @@ class Recording(NamedTuple):
     population: str
     speaker: str
     session: str
+    gender: str = ""  # only speechocean762 tells
 
 
 def books(folder: Path) -> list[Recording]:
@@ -37,10 +38,12 @@ def sentences(folder: Path) -> list[Recording]:
     recordings = []
     for split in (folder / "train", folder / "test"):
         ages = read_map(split / "spk2age")
+        genders = read_map(split / "spk2gender")
         speakers = read_map(split / "utt2spk")
         for name, path in read_map(split / "wav.scp", WAV_SCP).items():
-            population = "adults" if int(ages[speakers[name]]) >= ADULT_AGE else "children"
-            recordings.append(Recording(folder / path, "sentences", population, speakers[name], name))
+            speaker = speakers[name]
+            population = "adults" if int(ages[speaker]) >= ADULT_AGE else "children"
+            recordings.append(Recording(folder / path, "sentences", population, speaker, name, genders[speaker]))
     return recordings
 
 

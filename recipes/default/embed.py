@@ -2,102 +2,156 @@
 
 Usage: embed.py BOOKS SENTENCES WORDS CHANNELS OUT
 
-OUT is a NumPy file with a row for each vector. Channel 0 is the audio as it is.
+OUT is a NumPy file with a row for each utterance.
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
+import cells
 import corpora
+import librosa
 import numpy as np
+from cells import Person, Utterance
 from channels import RATE, Channel
 from corpora import Recording
 
 from spkrec.arrays import Array, spans
-from spkrec.data.directory import Utterance
 from spkrec.data.lineage import SIGNATURE
-from spkrec.errors import errors_about, reported
+from spkrec.diarization.windows import WINDOW_SECONDS
+from spkrec.errors import reported
 from spkrec.extraction.interface import Embedding
 from spkrec.extraction.loading import load_extractor
-from spkrec.frontend.resampling import resampled
-from spkrec.io.audio import open_recording
+from spkrec.extraction.neural import NeuralExtractor
+from spkrec.extraction.sources import opened
+from spkrec.frontend.streams import SampleRate
 from spkrec.logs import progress
+from spkrec.neural.speech import Speech
 from spkrec.resources import parallel_map
 from spkrec.store.files import replacing
 
-UTTERANCES = 10  # of each speaker, as they are
-LONGEST_SECONDS = 6  # of an utterance
-CHANNEL_SPEAKERS, CHANNEL_UTTERANCES = 12, 5  # of each population, for each channel. Their mean is then known well.
-SHORT_SHARE = 0.25  # of the changed utterances are cut short, to show what little speech does
-SHORTEST_SECONDS = 1.2
+RECORDINGS = 12  # of each speaker
+LONGEST_SECONDS = 6  # of a recording
+PLAIN_SHARE = 0.15  # so many rounds of cells have no channel, for each round that has one
 BATCH = 32
+LOWEST_PITCH, MIDDLE_PITCH, HIGHEST_PITCH = 60, 160, 400  # Hz. Most men speak below the middle, and most women above.
+PITCH_FRAME, PITCH_SECONDS = 1024, 20
 
 
-class Task(NamedTuple):
-    recording: Recording
-    channel: int
+class Heard(NamedTuple):
+    utterance: Utterance
+    embedding: Embedding
+    window: Array  # the vector of a short part of its speech, as diarization takes it
 
 
 def read(recording: Recording) -> Array:
-    utterance = Utterance("", str(recording.path))
-    with errors_about(recording.path), open_recording(utterance) as opened:
-        samples = next(opened.blocks(utterance))
-        return resampled(samples, opened.rate, RATE)[: LONGEST_SECONDS * RATE]
+    with opened(recording.path, channel=0) as source:
+        (stream,) = source.streams(SampleRate(RATE, allow_upsample=True)).values()
+        return np.concatenate(list(stream))[: LONGEST_SECONDS * RATE]
 
 
-def some(items: list[Recording], count: int, random: np.random.Generator) -> list[Recording]:
-    return [items[place] for place in random.permutation(len(items))[:count]]
+class Studio:
+    """It plays utterances through their channels, and embeds them."""
+
+    def __init__(self, extractor: NeuralExtractor, recordings: Sequence[Recording], num_channels: int) -> None:
+        self.extractor = extractor
+        self.audio = dict(zip(recordings, parallel_map(read, recordings), strict=True))
+        self.sounding = [samples for samples in self.audio.values() if samples.any()]
+        self.channels = [Channel(), *(Channel.draw(np.random.default_rng(k + 1)) for k in range(num_channels))]
+
+    def hear(self, utterances: Sequence[Utterance]) -> list[Heard]:
+        def of_batch(batch: slice) -> list[Heard | None]:
+            random = np.random.default_rng(batch.start)
+            played = [self._played(utterance, random) for utterance in utterances[batch]]
+            speech = self.extractor.speech([samples] for samples in played)
+            return [
+                self._heard(utterance, samples, list(parts), random)
+                for utterance, samples, parts in zip(utterances[batch], played, speech, strict=True)
+            ]
+
+        batches = progress(parallel_map(of_batch, spans(len(utterances), BATCH)), len(utterances), "utterances", len)
+        return [heard for batch in batches for heard in batch if heard]
+
+    def _played(self, utterance: Utterance, random: np.random.Generator) -> Array:
+        samples = np.concatenate([self.audio[recording] for recording in utterance.recordings])
+        samples = samples[: int(min(RATE * utterance.seconds, len(samples)))]
+        if not utterance.channel or not samples.any():
+            return samples
+        return self.channels[utterance.channel].apply(samples, self.sounding, random)
+
+    def _heard(
+        self, utterance: Utterance, samples: Array, parts: list[Speech], random: np.random.Generator
+    ) -> Heard | None:
+        embedding = self.extractor.of_speech(parts, with_disguises=True)
+        if isinstance(embedding, str):
+            return None
+        stretches = (RATE * np.concatenate([part.times for part in parts])).astype(int)
+        speech = np.concatenate([samples[start:stop] for start, stop in stretches])
+        size = round(WINDOW_SECONDS * RATE)
+        if len(speech) < size:
+            return Heard(utterance, embedding, np.full_like(embedding.vector, np.nan))
+        start = random.integers(len(speech) - size + 1)
+        return Heard(utterance, embedding, self.extractor.network.vector(speech[start : start + size]))
 
 
-def plan(populations: dict[str, list[list[Recording]]], num_channels: int) -> Iterator[Task]:
+def gender(person: Person, audio: Mapping[Recording, Array]) -> str:
+    """Where a corpus does not tell, the pitch of the loudest quarter of the speech does."""
+    if person[0].gender:
+        return person[0].gender
+    samples = np.concatenate([audio[recording] for recording in person])[: PITCH_SECONDS * RATE]
+    pitches = librosa.yin(samples, fmin=LOWEST_PITCH, fmax=HIGHEST_PITCH, sr=RATE, frame_length=PITCH_FRAME)
+    (levels,) = librosa.feature.rms(y=samples, frame_length=PITCH_FRAME, hop_length=PITCH_FRAME // 4)
+    return "f" if np.median(pitches[levels >= np.quantile(levels, 0.75)]) > MIDDLE_PITCH else "m"
+
+
+def in_cells(
+    populations: Mapping[str, Sequence[Person]], genders: Mapping[Recording, str], num_channels: int
+) -> Iterator[Utterance]:
     random = np.random.default_rng(0)
-    for speakers in populations.values():
-        chosen = [some(recordings, UTTERANCES, random) for recordings in speakers]
-        yield from (Task(recording, 0) for recordings in chosen for recording in recordings)
-        for channel in range(1, num_channels + 1):
-            for place in random.permutation(len(chosen))[:CHANNEL_SPEAKERS]:
-                yield from (Task(recording, channel) for recording in some(chosen[place], CHANNEL_UTTERANCES, random))
+    rounds = [0] * round(1 + PLAIN_SHARE * num_channels) + list(range(1, num_channels + 1))
+    kinds = [(name, cells.of_words if name == "words" else cells.of_sentences) for name in populations]
+    kinds.append(("words", cells.of_one_phrase))
+    for number, (channel, (name, make)) in enumerate(product(rounds, kinds)):
+        chosen = random.choice(list("fm"))
+        people = [person for person in populations[name] if genders[person[0]] == chosen]
+        yield from (utterance._replace(channel=channel, cell=number) for utterance in make(people, random))
 
 
 def main(books: Path, sentences: Path, words: Path, num_channels: int, output: Path) -> None:
     extractor = load_extractor("campplus")
-    recordings = corpora.books(books) + corpora.sentences(sentences) + corpora.words(words)
-    tasks = list(plan(corpora.training_speakers(recordings), num_channels))
-    originals = [task.recording for task in tasks if not task.channel]
-    audio = dict(zip(originals, parallel_map(read, originals), strict=True))
-    sounding = [samples for samples in audio.values() if samples.any()]
-    channels = [Channel(), *(Channel.draw(np.random.default_rng(number)) for number in range(1, num_channels + 1))]
+    assert isinstance(extractor, NeuralExtractor)
+    random = np.random.default_rng(0)
+    everybody = corpora.training_speakers(corpora.books(books) + corpora.sentences(sentences) + corpora.words(words))
+    populations = {name: [cells.some(own, RECORDINGS, random) for own in people] for name, people in everybody.items()}
+    recordings = [recording for people in populations.values() for person in people for recording in person]
 
-    def changed(number: int) -> Array:
-        recording, channel = tasks[number]
-        samples = audio[recording]
-        if not channel or not samples.any():
-            return samples
-        random = np.random.default_rng([channel, number])
-        if random.random() < SHORT_SHARE:
-            samples = samples[: int(RATE * random.uniform(SHORTEST_SECONDS, 2 * SHORTEST_SECONDS))]
-        return channels[channel].apply(samples, sounding, random)
+    studio = Studio(extractor, recordings, num_channels)
+    genders: dict[Recording, str] = {}
+    for person in (person for people in populations.values() for person in people):
+        genders |= dict.fromkeys(person, gender(person, studio.audio))
+    originals = [Utterance((recording,)) for recording in recordings]
+    found = studio.hear([*originals, *in_cells(populations, genders, num_channels)])
 
-    def embed(batch: slice) -> list[Embedding | str]:
-        return list(extractor.embed([changed(number)] for number in range(batch.start, batch.stop)))
-
-    batches = progress(parallel_map(embed, spans(len(tasks), BATCH)), len(tasks), "utterances", len)
-    outcomes = [outcome for batch in batches for outcome in batch]
-    found = [(task, outcome) for task, outcome in zip(tasks, outcomes, strict=True) if not isinstance(outcome, str)]
+    firsts = [heard.utterance.recordings[0] for heard in found]
     with replacing(output, force=True) as file:
         np.savez(
             file,
-            vectors=[embedding.vector for _, embedding in found],
-            seconds=[embedding.seconds for _, embedding in found],
-            sounds=[embedding.sound for _, embedding in found],
-            corpora=[task.recording.corpus for task, _ in found],
-            populations=[task.recording.population for task, _ in found],
-            speakers=[f"{task.recording.corpus}-{task.recording.speaker}" for task, _ in found],
-            sessions=[f"{task.recording.speaker}-{task.recording.session}" for task, _ in found],
-            channels=[task.channel for task, _ in found],
-            speeds=[channels[task.channel].speed for task, _ in found],
+            vectors=[heard.embedding.vector for heard in found],
+            seconds=[heard.embedding.seconds for heard in found],
+            sounds=[heard.embedding.sound for heard in found],
+            disguises=np.array([heard.embedding.disguises for heard in found]),
+            windows=[heard.window for heard in found],
+            corpora=[recording.corpus for recording in firsts],
+            populations=[recording.population for recording in firsts],
+            speakers=[f"{recording.corpus}-{recording.speaker}" for recording in firsts],
+            genders=[genders[recording] for recording in firsts],
+            sessions=[f"{recording.speaker}-{recording.session}" for recording in firsts],
+            channels=[heard.utterance.channel for heard in found],
+            cells=[heard.utterance.cell for heard in found],
+            speeds=[studio.channels[heard.utterance.channel].speed for heard in found],
             signature=extractor.lineage[SIGNATURE],
         )
 

@@ -17,6 +17,7 @@ class Embedding(NamedTuple):
     vector: Array  # (D,)
     seconds: float  # of speech; NaN if not known
     sound: Array  # (SOUND_SIZE,) what the recording sounds like; NaN if not known
+    disguises: Array | None = None  # (2, D) the vectors of `frontend.disguises`, which only decisions need
 
     @property
     def recording(self) -> Recordings:

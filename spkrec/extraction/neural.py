@@ -11,6 +11,7 @@ from spkrec.data.ids import fingerprint
 from spkrec.data.lineage import SIGNATURE, Lineage, differing_stage, signature
 from spkrec.errors import SpkrecError
 from spkrec.extraction.interface import Embedding, Extractor, restore_detector, stored_detector
+from spkrec.frontend.disguises import disguised
 from spkrec.frontend.sound import SoundMeter, SoundOfPieces
 from spkrec.frontend.streams import SampleRate, Stream, pieces
 from spkrec.neural.fast_form import fast_network
@@ -61,10 +62,14 @@ class NeuralExtractor(Extractor):
         return extractor
 
     def embed(self, utterances: Iterable[Stream]) -> Iterator[Embedding | str]:
-        find_speech = self.detector.speech if self.detector else all_as_speech
-        return map(self._embed, find_speech(utterances, self.rate.hertz))
+        return map(self.of_speech, self.speech(utterances))
 
-    def _embed(self, parts: Iterable[Speech]) -> Embedding | str:
+    def speech(self, utterances: Iterable[Stream]) -> Iterator[Iterator[Speech]]:
+        find_speech = self.detector.speech if self.detector else all_as_speech
+        return find_speech(utterances, self.rate.hertz)
+
+    def of_speech(self, parts: Iterable[Speech], with_disguises: bool = False) -> Embedding | str:
+        """The embedding of one utterance's speech, or the reason why it has none."""
         seconds = 0.0
 
         def kept_samples() -> Iterator[Array]:
@@ -76,11 +81,14 @@ class NeuralExtractor(Extractor):
         weighted_sum = np.zeros(self.dim)
         num_samples = 0
         sound = SoundOfPieces(self._meter)
+        disguises = None
         for piece in pieces(kept_samples(), PIECE_SECONDS * self.rate.hertz):
             if seconds >= MIN_SPEECH_SECONDS and np.ptp(piece) > 0:
-                weighted_sum += len(piece) * self.network.vector(self._long_enough(piece)).astype(np.float64)
+                weighted_sum += len(piece) * self._vector(piece).astype(np.float64)
                 num_samples += len(piece)
                 sound.add(piece)
+                if with_disguises and disguises is None:
+                    disguises = np.array([self._vector(copy) for copy in disguised(piece, self.rate.hertz)])
 
         if seconds < MIN_SPEECH_SECONDS:
             return f"too little speech ({seconds:.2f} s)"
@@ -88,9 +96,8 @@ class NeuralExtractor(Extractor):
             return "silence"
         if not np.isfinite(weighted_sum).all():
             return "the network gave NaN or infinity"
-        return Embedding((weighted_sum / num_samples).astype(np.float32), seconds, sound.result())
+        return Embedding((weighted_sum / num_samples).astype(np.float32), seconds, sound.result(), disguises)
 
-    def _long_enough(self, piece: Array) -> Array:
-        if not self.network.model.is_fast_form:
-            return piece
-        return np.tile(piece, math.ceil(REPEATED_SECONDS * self.rate.hertz / len(piece)))
+    def _vector(self, piece: Array) -> Array:
+        repeats = math.ceil(REPEATED_SECONDS * self.rate.hertz / len(piece)) if self.network.model.is_fast_form else 1
+        return self.network.vector(np.tile(piece, repeats))
