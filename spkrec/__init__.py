@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from spkrec.home import ensure_home
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # ONNX Runtime keeps a device id and reports to its makers, unless this is set before anybody imports it.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -18,6 +18,7 @@ from spkrec.cli.main import spkrec
 from spkrec.data.vectors import Vectors
 from spkrec.diarization.turns import turns_of
 from spkrec.io.rttm import read_rttm
+from spkrec.system.system import System
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -204,3 +205,15 @@ def own_method_example():
 
 def turns_in(rttm):
     return {recording: turns_of(speakers) for recording, speakers in read_rttm(Path(rttm)).speakers.items()}
+
+
+def like_campplus(num_speakers, utterances, seed=0, without=None):
+    """Simulated vectors with the ready-made system's mean and speakers. They do not vary along `without`."""
+    space, random = System.load_lazily(Path("default")).fusion.describer.space, np.random.default_rng(seed)
+    dim, speakers = len(space.mean), np.repeat(np.arange(num_speakers), utterances)
+    cov = space.across_cov / dim + 1e-9 * np.eye(dim)
+    values = gaussian(random, space.mean / 2, cov, num_speakers)[speakers]
+    values += gaussian(random, 0 * space.mean, cov / 4, len(speakers))
+    if without is not None:
+        values -= np.outer(values @ without, without)
+    return Vectors([f"u{row}" for row in range(len(values))], 6 * values, np.full(len(values), 4.0)), speakers

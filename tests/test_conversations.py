@@ -1,4 +1,4 @@
-"""Recordings with several voices, from the command line and from Python. The voices and the models are stand-ins."""
+"""Embeddings with several voices, from the command line and from Python. The voices and the models are stand-ins."""
 
 import io
 import json
@@ -109,8 +109,8 @@ def test_voices_share_the_false_alarm_rate(calls):
     gallery = spkrec.Gallery.load(spkrec.System.load("system.h5"), "people.h5")
     query = gallery.system.query("calls/a.wav")
     _, own = query.voices
-    by_itself = gallery.verify("Anna Lee", query._replace(embedding=own.embedding, voices=()), 1e-6 / 2)
-    assert gallery.verify("Anna Lee", query, 1e-6).threshold == by_itself.threshold > 0
+    by_itself = gallery.verify("Anna Lee", query._replace(embedding=own.embedding, voices=()))
+    assert gallery.verify("Anna Lee", query).stranger_rate == pytest.approx(2 * by_itself.stranger_rate, rel=0.01)
 
 
 def test_a_shared_agent_does_not_make_two_customers_one(calls):

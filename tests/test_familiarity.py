@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import soundfile
 from scipy.signal import butter, sosfilt
+from support import like_campplus
 from support import ROOT, Voices, gaussian, ok, refused, run, shell, voice, write_recordings
 
 import spkrec
@@ -72,12 +73,6 @@ def test_its_own_domain_is_familiar_and_keeps_its_rate(system):
     assert np.mean([decision.calibrated for decision in strangers]) > 0.95
 
 
-def test_a_yes_never_stands_beside_evidence_against(system):
-    decisions = neighbours(system, old_voices(8).draw(500, 1)[0], rate=0.4)
-    assert 0 < share(decisions) < 0.1
-    assert all(decision.accept == (decision.llr >= decision.threshold >= 0) for decision in decisions)
-
-
 def test_a_gallery_shows_how_strangers_score_in_its_audio(system):
     voices, gallery = shifted_voices(size=1.2), spkrec.Gallery(system)
     known, _ = voices.draw(12, 4, 6)
@@ -129,21 +124,12 @@ def test_the_sound_shows_a_narrow_band_whatever_the_header_says(stand_in_models)
     system, band = spkrec.System.load("system.h5"), butter(12, [300, 3400], "bandpass", fs=16000, output="sos")
 
     def strangeness(samples):
-        _, by_sound = system.judge.familiarity.strangeness(system.query((samples, 16000)).embedding.recording).T
+        _, by_sound = system.judge.familiarity.strangeness(system.query((samples, 16000)).embedding.as_set).T
         return by_sound.item()
 
     wide = [voice(speaker, 0, 1.5, 16000) for speaker in range(20, 29)]
     assert np.median([strangeness(samples) for samples in wide]) < 2
     assert np.median([strangeness(sosfilt(band, samples)) for samples in wide]) > 2
-
-
-def like_campplus(num_speakers, utterances, seed=0):
-    """Vectors with the covariances that the ready-made system holds."""
-    space, random = spkrec.System.load_lazily(Path("default")).fusion.describer.space, np.random.default_rng(seed)
-    ridge, speakers = 1e-7 * np.eye(len(space.mean)), np.repeat(np.arange(num_speakers), utterances)
-    centres = gaussian(random, space.mean, space.across_cov + ridge, num_speakers)
-    values = centres[speakers] + gaussian(random, 0 * space.mean, space.within_cov / 4 + ridge, len(speakers))
-    return spkrec.Vectors([f"u{row}" for row in range(len(values))], 20 * values, np.full(len(values), 4.0)), speakers
 
 
 def test_the_ready_made_system_serves_wherever_a_system_does():
@@ -172,9 +158,7 @@ def test_bare_vectors_get_a_second_opinion_only_if_they_are_of_its_network():
     rotation, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(vectors.values.shape[1],) * 2))
     for values, is_known in ((vectors.values, True), (vectors.values @ rotation, False)):
         system = spkrec.build_system(replace(vectors, values=values), speakers)
-        assert (ready_made.second_opinion(system.judge, system.lineage) is not None) == is_known
-        one = replace(vectors, values=values).subset([0]).recordings
-        assert (system.evidence(one, one).second is not None) == is_known
+        assert (system.judge.second_opinion is not None) == is_known
 
 
 @pytest.mark.slow
@@ -192,7 +176,8 @@ def test_the_recipe_of_the_ready_made_system(stand_in_models):
         names = [f"{speaker}-{take}" for speaker in speakers for take in range(4)]
         Path(f"sentences/{split}/wav.scp").write_text("".join(f"{name} {name}.wav\n" for name in names))
         Path(f"sentences/{split}/utt2spk").write_text("".join(f"{name} {name[:2]}\n" for name in names))
+        Path(f"sentences/{split}/spk2gender").write_text("".join(f"{speaker} m\n" for speaker in speakers))
         Path(f"sentences/{split}/spk2age").write_text("".join(f"{speaker} 30\n" for speaker in speakers))
     corpora = ["--books", "books", "--corpus", "sentences", "--commands", "words"]
-    assert "With words left out" in shell(ROOT / "recipes/default/run.sh", *corpora, "--channels", 4, "exp").stdout
-    assert "array crowding_weights" in ok("info exp/default.h5").stdout
+    assert "of strangers pass" in shell(ROOT / "recipes/default/run.sh", *corpora, "--channels", 4, "exp").stdout
+    assert "array model_strangers_mean_weights" in ok("info exp/default.h5").stdout

@@ -38,7 +38,7 @@ def test_answers_and_exit_statuses(people):
     answers = json.loads(ok("identify --json system.h5 gallery.h5 p1-3.npz p2-0.npz brief.npz").stdout)
     assert [answer["name"] for answer in answers] == ["Bo", None, None]
     assert answers[2]["llr"] is None and "too little speech" in answers[2]["reason"]
-    assert "the same speaker (log" in ok("compare system.h5 p3-0.npz p3-1.npz").stdout
+    assert "the same speaker (" in ok("compare system.h5 p3-0.npz p3-1.npz").stdout
     for other, status in {"p0-2.npz": 0, "p2-0.npz": 3, "brief.npz": 4}.items():
         assert run("compare system.h5 p0-0.npz", other).exit_code == status
     refused("verify system.h5 gallery.h5 anna p0-2.npz", naming=["anna is not Anna"])

@@ -100,9 +100,13 @@ class Space:
     across_cov: Array  # (D, D) the same for the speakers' covariance
 
     @classmethod
-    def fit(cls, data: Labelled, within_prior: float = USUAL_WITHIN_PRIOR) -> "Space":
-        """`data` holds unit vectors. Where no speaker has two of them, only steps 1, 4 and 5 have any effect."""
+    def fit(cls, data: Labelled, within_prior: float = USUAL_WITHIN_PRIOR, shared_cov: Array | float = 0) -> "Space":
+        """`data` holds unit vectors. Where no speaker has two of them, only steps 1, 4 and 5 have any effect.
+
+        `shared_cov` (D, D) is that of what strangers are known to share. It is added to W.
+        """
         seen = _Seen.of(data)
+        seen = seen._replace(within_scatter=seen.within_scatter + seen.stats.within_dof * shared_cov)
         stats, dim = seen.stats, len(seen.mean)
         projection = seen.whitening(within_prior)
         if stats.within_dof:

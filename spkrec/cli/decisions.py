@@ -139,7 +139,7 @@ def compare_command(as_json: bool, files: tuple[Path, ...], **settings: Any) -> 
         raise click.UsageError(f"expected two recordings, perhaps after a system, but got {len(files)} files.")
     system, first, second = files if len(files) == 3 else (Path("default"), *files)
     decisions = compare(system, first, second, **settings)
-    print_decisions(decisions, as_json, lambda _: "the same speaker", "not shown to be the same speaker")
+    print_decisions(decisions, as_json, lambda _: "the same speaker", "different speakers")
     exit_by(decisions)
 
 
@@ -175,8 +175,7 @@ def verify_command(as_json: bool, **settings: Any) -> None:
     """Say whether the person NAME speaks in a recording.
 
     Each voice of a recording is judged. The exit status is 0 if every AUDIO is accepted, 3 if one is rejected, and
-    otherwise 4 if it cannot tell for one: there is too little speech, or the audio is unfamiliar.
-    An error gives 1 or 2.
+    otherwise 4 if it cannot tell for one. An error gives 1 or 2.
     """
     from spkrec.workflows.decisions.answering import verify
 

@@ -11,7 +11,7 @@ import numpy as np
 from spkrec.arrays import Array
 from spkrec.data.ids import fingerprint, require_single_words, require_unique
 from spkrec.data.lineage import Lineage, Sourced, common_lineage, of_vectors
-from spkrec.decisions.recordings import Recordings
+from spkrec.decisions.embeddings import Embeddings
 from spkrec.errors import SpkrecError, first_few
 from spkrec.frontend.streams import SOUND_SIZE
 from spkrec.resources import require_memory
@@ -97,10 +97,9 @@ class Vectors:
         return np.full(len(self), np.nan) if self.durations is None else self.durations
 
     @property
-    def recordings(self) -> Recordings:
+    def embeddings(self) -> Embeddings:
         """All that a decision needs."""
-        sounds = np.full((len(self), SOUND_SIZE), np.nan, np.float32) if self.sounds is None else self.sounds
-        return Recordings(self.values, self.seconds, sounds)
+        return Embeddings.of(self.values, self.seconds, self.sounds)
 
     @property
     def scale(self) -> list[float] | None:

@@ -8,7 +8,7 @@ from spkrec.arrays import Array
 from spkrec.backend.model import Backend
 from spkrec.backend.speakers import UNLABELLED, Labelled
 from spkrec.backend.validation import MIN_SPEAKERS, repeated_speakers
-from spkrec.decisions.recordings import Recordings
+from spkrec.decisions.embeddings import Embeddings
 from spkrec.decisions.training import Trained, train, train_on_strangers
 from spkrec.decisions.training_set import Excerpts, TrainingSet
 from spkrec.errors import SpkrecError
@@ -33,19 +33,19 @@ class Built(NamedTuple):
 
 def build(
     data: Labelled,
-    recordings: Recordings,
+    embeddings: Embeddings,
     excerpts: Excerpts | None = None,
     start: Backend | None = None,
     seed: int = 0,
 ) -> Built:
-    """`recordings` holds the same vectors as `data`. `start` is an old domain's model."""
+    """`embeddings` holds the same vectors as `data`. `start` is an old domain's model."""
     clustered, is_regular = with_clusters(data, start, seed)
     is_guess = clustered.speakers != data.speakers
     if len(repeated_speakers(clustered)) < MIN_SPEAKERS:
-        training = TrainingSet.of(_as_strangers(clustered, is_regular), recordings, is_guess, excerpts)
+        training = TrainingSet.of(_as_strangers(clustered, is_regular), embeddings, is_guess, excerpts)
         return Built(train_on_strangers(training, seed), num_clusters=0)
 
-    trained = train(TrainingSet.of(clustered, recordings, is_guess, excerpts), start, seed)
+    trained = train(TrainingSet.of(clustered, embeddings, is_guess, excerpts), start, seed)
     _require_useful(trained)
     return Built(trained, len(np.unique(clustered.speakers[is_guess])))
 

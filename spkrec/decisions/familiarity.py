@@ -15,7 +15,7 @@ from spkrec.arrays import Array, inverse_cholesky, unit_length
 from spkrec.backend.space import Space
 from spkrec.backend.speakers import UNLABELLED, mean_and_cov
 from spkrec.backend.validation import Fold
-from spkrec.decisions.recordings import Recordings
+from spkrec.decisions.embeddings import Embeddings
 from spkrec.speakers.groups import middle_and_spread
 
 UNFAMILIAR = 2  # standard deviations. About one in twenty of a domain's own recordings lies further out.
@@ -51,14 +51,14 @@ class Familiarity:
     sounds: Range | None = None  # None if the system was built on bare vectors
 
     @classmethod
-    def fit(cls, recordings: Recordings, speakers: Array, folds: Sequence[Fold]) -> "Familiarity":
+    def fit(cls, embeddings: Embeddings, speakers: Array, folds: Sequence[Fold]) -> "Familiarity":
         """`speakers` (N,) says which recordings are used. The folds hold some of those speakers out."""
         is_used = speakers != UNLABELLED
-        vectors = _learn(_vector_range, unit_length(recordings.vectors), is_used, folds)
-        is_heard = is_used & recordings.has_sound
+        vectors = _learn(_vector_range, unit_length(embeddings.vectors), is_used, folds)
+        is_heard = is_used & embeddings.has_sound
         if np.count_nonzero(is_heard) < max(LEAST_SOUNDS, np.count_nonzero(is_used) / 2):
             return cls(vectors)
-        return cls(vectors, _learn(_sound_range, recordings.sounds, is_heard, folds))
+        return cls(vectors, _learn(_sound_range, embeddings.sounds, is_heard, folds))
 
     @classmethod
     def of_space(cls, space: Space) -> "Familiarity":
@@ -70,14 +70,14 @@ class Familiarity:
         middle, upper = np.log(chdtri(1, [0.5, ndtr(-1)]))  # the squared distance has one degree of freedom
         return cls(Range(space.mean, whitening, middle, upper - middle))
 
-    def strangeness(self, recordings: Recordings) -> Array:
+    def strangeness(self, embeddings: Embeddings) -> Array:
         """(N, 2): by the vector and by the sound. The second is NaN where a sound is not known."""
-        by_vector = self.vectors.strangeness(unit_length(recordings.vectors))
-        by_sound = self.sounds.strangeness(recordings.sounds) if self.sounds else np.full(len(recordings), np.nan)
+        by_vector = self.vectors.strangeness(unit_length(embeddings.vectors))
+        by_sound = self.sounds.strangeness(embeddings.sounds) if self.sounds else np.full(len(embeddings), np.nan)
         return np.column_stack([by_vector, by_sound])
 
-    def count_unfamiliar(self, recordings: Recordings) -> int:
-        return int(np.count_nonzero((self.strangeness(recordings) > UNFAMILIAR).any(axis=1)))
+    def count_unfamiliar(self, embeddings: Embeddings) -> int:
+        return int(np.count_nonzero((self.strangeness(embeddings) > UNFAMILIAR).any(axis=1)))
 
 
 def _learn(fit: Callable[[Array], Range], values: Array, is_used: Array, folds: Sequence[Fold]) -> Range:

@@ -14,9 +14,10 @@ import numpy as np
 from spkrec.arrays import Array, spans
 from spkrec.backend.scoring import ScoreTable
 from spkrec.decisions.describing import Describer, Sides
-from spkrec.decisions.terms import Weights
+from spkrec.decisions.terms import NUM_QUALITIES, Weights
 
 BLOCK_VECTORS = 8192  # described at a time, which bounds the memory that float64 needs
+LEAST_SIMILARITY = 1e-6  # some weights are negative, so a freak vector might be unlike itself
 
 
 class CountCalibration(NamedTuple):
@@ -114,24 +115,30 @@ class Fusion:
         term_rows = (is_present.cumsum() - 1)[enrolments.counts]
         return ScoreTable(enrolments.factors, tests.factors, enrolments.terms, test_terms, term_rows)
 
-    def score_and_ceiling(self, vectors: Array, seconds: Array, weights: Array) -> tuple[float, float]:
-        """The last row is a test, and the others are one enrolment with these `weights`.
+    def score_and_range(self, vectors: Array, seconds: Array, weights: Array, count: int) -> tuple[float, float]:
+        """The last row is a test, and the others are an enrolment of `count` utterances, with these `weights`.
 
-        The ceiling is the mean of what each of the two would score against itself.
+        The range is what the score gains between two vectors that have nothing in common, and two that are equal.
         """
         sides = self.describer.sides(vectors, seconds)
         as_enrolments = np.hstack(self._enrolment_factors(sides))
         as_tests = np.hstack(self._test_factors(sides))
         terms = self._own_terms(sides)
         test = len(weights)
-        against_test = as_enrolments @ as_tests[test] + terms + terms[test]
-        against_itself = np.vecdot(as_enrolments, as_tests) + 2 * terms
-        score = weights @ against_test[:test]
-        ceiling = (weights @ against_itself[:test] + against_itself[test]) / 2
+        score = weights @ (as_enrolments @ as_tests[test] + terms + terms[test])[:test]
+        lengths = _lengths(as_enrolments[:, :-NUM_QUALITIES], as_tests[:, :-NUM_QUALITIES])
+        scale = self.count_calibration.scale(count)
+        score_range = scale * weights @ lengths[:test] * lengths[test]
+        return float(scale * score + self.count_calibration.offset(count)), float(score_range)
 
-        scale = self.count_calibration.scale(len(weights))
-        offset = self.count_calibration.offset(len(weights))
-        return float(scale * score + offset), float(scale * ceiling + offset)
+    def directions(self, vectors: Array) -> tuple[Array, Array]:
+        """Two arrays (N, K). The product of a row of each is two vectors' similarity, which is 1 for equal ones."""
+        sides = self.describer.sides(vectors, np.full(len(vectors), np.nan))
+        *as_enrolments, _ = self._enrolment_factors(sides)
+        *as_tests, _ = self._test_factors(sides)
+        left, right = np.hstack(as_enrolments), np.hstack(as_tests)
+        lengths = _lengths(left, right)[:, None]
+        return left / lengths, right / lengths
 
     def _halves(self, vectors: Array, seconds: Array, is_test: bool, dtype: type) -> Halves:
         factors: list[Array] = []
@@ -165,3 +172,8 @@ class Fusion:
         terms += qualities @ np.array(weights.quality_sums)
         terms += qualities**2 @ np.array(weights.quality_gaps)
         return terms + self.weights.offset / 2
+
+
+def _lengths(as_enrolments: Array, as_tests: Array) -> Array:
+    """(N,): the root of each vector's similarity to itself."""
+    return np.sqrt(np.vecdot(as_enrolments, as_tests).clip(LEAST_SIMILARITY))

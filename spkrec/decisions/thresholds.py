@@ -14,14 +14,14 @@ import numpy as np
 from scipy.special import ndtri
 
 from spkrec.arrays import Array
-from spkrec.decisions.fusion import interpolate_counts
 
 RATES = np.geomspace(0.5, 1e-9, 64)  # at which thresholds are stored. Between them, straight lines are close enough.
 LEAST_SPEAKER_PAIRS, LEAST_TRIALS = 2, 50  # must lie beyond a threshold that is read directly
 ALWAYS_MEASURED_RATE = 0.05  # even the fewest speakers show this much of the tail
 # The slope is measured over the highest tenth of the scores, and over rates that differ by a factor of four at least.
 TAIL_FROM_RATE, LEAST_TAIL_FACTOR = 0.1, 4
-TAIL_SHARE = 0.5  # of the pairs make the Gaussian. The others are a woman and a man, who hardly ever score high.
+SAME_GENDER_SHARE = 0.5  # of the pairs. The others are a woman and a man, who hardly ever score high.
+FAR = 100  # factors of e in a rate
 SECONDS_GROUPS = 3  # short, middling and long speech
 VARIED_SECONDS = 1.5  # long utterances must be this many times as long as short ones, or there is only one group
 
@@ -56,27 +56,32 @@ class Thresholds:
         """`speaker_pairs` is how many different pairs of people the trials hold."""
         groups = [part.by_seconds() for part in trials]
         lowest_rate = lowest_measured_rate(trials, speaker_pairs)
-        scores = np.array([[_curve(group.scores, lowest_rate) for group in row] for row in groups])
+        scores = np.array([[passed_at(RATES, group.scores, lowest_rate) for group in row] for row in groups])
         seconds = np.array([[np.median(group.seconds) for group in row] for row in groups])
         counts = np.array([part.utterances for part in trials])
         steps = np.diff(scores) / np.diff(-np.log(RATES))
         return cls(counts, np.nan_to_num(seconds, nan=1.0), RATES, scores, tail_scales=steps[..., -1])
 
     def at(self, rate: float, count: int, seconds: float) -> float:
-        """The threshold of one comparison, given its enrolment's utterances and its shorter side's seconds."""
-        by_count = []
-        for by_seconds, known_seconds in zip(self._table(rate), self.seconds, strict=True):
-            safest = by_seconds.max()
-            by_count.append(safest if np.isnan(seconds) else np.interp(seconds, known_seconds, by_seconds))
-        return float(interpolate_counts(count, self.counts, np.array(by_count)))
+        return self.curve(np.array([rate]), count, seconds).item()
 
-    def _table(self, rate: float) -> Array:
-        """(C, S): the thresholds at one rate."""
-        places = np.arange(len(self.rates))
-        place = np.interp(-np.log(rate), -np.log(self.rates), places)
-        shares = (1 - np.abs(places - place)).clip(0)  # of the two stored rates around it
-        factors_beyond = max(0.0, np.log(self.rates.min() / rate))
-        return self.scores @ shares + factors_beyond * self.tail_scales
+    def curve(self, rates: Array, count: int, seconds: float) -> Array:
+        """The thresholds of one comparison, given its enrolment's utterances and its shorter side's seconds."""
+        # One more point carries the tail on, far beyond the stored rates.
+        places = np.append(-np.log(self.rates), FAR - np.log(self.rates.min()))
+        scores = np.dstack([self.scores, self.scores[..., -1] + FAR * self.tail_scales])
+        by_count = []
+        for by_seconds, known_seconds in zip(scores, self.seconds, strict=True):
+            safest = by_seconds.max(axis=0)
+            by_count.append(safest if np.isnan(seconds) else _shares(seconds, known_seconds) @ by_seconds)
+        # The noise in a mean of n utterances falls as 1 / n.
+        return np.interp(-np.log(rates), places, _shares(-1 / count, -1 / self.counts) @ by_count)
+
+
+def _shares(value: float, known_values: Array) -> Array:
+    """How much each known value counts in a straight line between the two around this one."""
+    places = np.arange(len(known_values))
+    return (1 - np.abs(places - np.interp(value, known_values, places))).clip(0)
 
 
 def lowest_measured_rate(trials: Sequence[Strangers], speaker_pairs: int) -> float:
@@ -84,16 +89,16 @@ def lowest_measured_rate(trials: Sequence[Strangers], speaker_pairs: int) -> flo
     return min(max(LEAST_SPEAKER_PAIRS / speaker_pairs, LEAST_TRIALS / fewest_trials), ALWAYS_MEASURED_RATE)
 
 
-def _curve(scores: Array, lowest_rate: float) -> Array:
-    """The threshold at each of RATES."""
-    measured = np.quantile(scores, 1 - RATES.clip(lowest_rate))
+def passed_at(rates: Array, scores: Array, lowest_rate: float) -> Array:
+    """The threshold at each of these rates. Below the lowest rate, it follows the trend."""
+    measured = np.quantile(scores, 1 - rates.clip(lowest_rate))
     start_rate = max(TAIL_FROM_RATE, LEAST_TAIL_FACTOR * lowest_rate)
     tail_start, tail_end = np.quantile(scores, [1 - start_rate, 1 - lowest_rate])
     slope = (tail_end - tail_start) / (_deviations(lowest_rate) - _deviations(start_rate))
-    deviations_beyond = _deviations(RATES.clip(max=lowest_rate)) - _deviations(lowest_rate)
+    deviations_beyond = _deviations(rates.clip(max=lowest_rate)) - _deviations(lowest_rate)
     return measured + slope * deviations_beyond
 
 
 def _deviations(rate: Array | float) -> Array:
     """How many standard deviations above its mean the tail's Gaussian is passed, at this rate of all pairs."""
-    return -ndtri(rate / TAIL_SHARE)
+    return -ndtri(rate / SAME_GENDER_SHARE)

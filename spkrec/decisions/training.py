@@ -20,7 +20,7 @@ from spkrec.decisions.familiarity import Familiarity
 from spkrec.decisions.fusion import CountCalibration, Fusion
 from spkrec.decisions.held_out import ScoredFold, count_speaker_pairs, enrolment_trials
 from spkrec.decisions.terms import Weights
-from spkrec.decisions.thresholds import Strangers, Thresholds, lowest_measured_rate
+from spkrec.decisions.thresholds import SAME_GENDER_SHARE, Strangers, Thresholds, lowest_measured_rate
 from spkrec.decisions.training_set import TrainingSet
 from spkrec.decisions.weighting import HeldOut, learn_count_calibration, learn_weights
 from spkrec.errors import SpkrecError
@@ -168,7 +168,7 @@ def _with_thresholds(
 ) -> Trained:
     speaker_pairs = count_speaker_pairs(folds)
     thresholds = Thresholds.fit(strangers, speaker_pairs)
-    familiarity = Familiarity.fit(training.recordings, training.data.speakers, folds)
+    familiarity = Familiarity.fit(training.embeddings, training.data.speakers, folds)
     return Trained(fusion, thresholds, familiarity, lowest_measured_rate(strangers, speaker_pairs))
 
 
@@ -181,5 +181,5 @@ def _gallery_example(folds: Sequence[ScoredFold], trained: Trained, random: np.r
     calibration = trained.fusion.count_calibration
     scores = calibration.scale(utterances) * trials.scores[trials.is_target] + calibration.offset(utterances)
     seconds = float(np.median(trials.seconds))
-    threshold = trained.thresholds.at(EXAMPLE_RATE / EXAMPLE_PEOPLE, utterances, seconds)
-    return GalleryExample(EXAMPLE_PEOPLE, utterances, float(np.mean(scores >= max(threshold, 0))))
+    threshold = trained.thresholds.at(SAME_GENDER_SHARE * EXAMPLE_RATE / EXAMPLE_PEOPLE, utterances, seconds)
+    return GalleryExample(EXAMPLE_PEOPLE, utterances, float(np.mean(scores >= threshold)))

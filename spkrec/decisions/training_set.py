@@ -10,7 +10,7 @@ from spkrec.arrays import Array, unit_length
 from spkrec.backend.speakers import UNLABELLED, Labelled
 from spkrec.backend.validation import Fold, Splitting, hold_out, repeated_speakers
 from spkrec.decisions.describing import RecordingLimits
-from spkrec.decisions.recordings import Recordings
+from spkrec.decisions.embeddings import Embeddings
 
 # Clusters are easier to tell apart than people are. So with this many labelled speakers, only those are held out.
 ENOUGH_LABELLED_SPEAKERS = 30
@@ -21,30 +21,30 @@ class Excerpts(NamedTuple):
     """Vectors of short parts of the training utterances. They teach what shortness does to a score."""
 
     rows: Array  # (X,) the utterance that each is a part of
-    recordings: Recordings
+    embeddings: Embeddings
 
 
 @dataclass(frozen=True)
 class TrainingSet:
     data: Labelled  # N vectors, as the extractor gave them
-    recordings: Recordings  # the same vectors, with their seconds and sounds
+    embeddings: Embeddings  # the same vectors, with their seconds and sounds
     is_guess: Array  # (N,) the label comes from clustering
     is_excerpt: Array  # (N,)
 
     @classmethod
-    def of(cls, data: Labelled, recordings: Recordings, is_guess: Array, excerpts: Excerpts | None) -> "TrainingSet":
+    def of(cls, data: Labelled, embeddings: Embeddings, is_guess: Array, excerpts: Excerpts | None) -> "TrainingSet":
         """An excerpt has the speaker and the session of its utterance, so the two never meet in a trial."""
-        count = len(recordings)
+        count = len(embeddings)
         if excerpts is None:
-            return cls(data, recordings, is_guess, np.zeros(count, bool))
+            return cls(data, embeddings, is_guess, np.zeros(count, bool))
         rows = np.append(np.arange(count), excerpts.rows)
-        both = Recordings.joined(recordings, excerpts.recordings)
+        both = Embeddings.joined(embeddings, excerpts.embeddings)
         labelled = Labelled(both.vectors, data.speakers[rows], data.session_numbers[rows])
         return cls(labelled, both, is_guess[rows], is_excerpt=np.arange(len(rows)) >= count)
 
     @property
     def seconds(self) -> Array:
-        return self.recordings.seconds
+        return self.embeddings.seconds
 
     @cached_property
     def unit(self) -> Labelled:

@@ -6,7 +6,8 @@ import numpy as np
 
 from spkrec.data.directory import DataDirectory
 from spkrec.data.vectors import Vectors
-from spkrec.extraction.interface import Embedding, Extractor
+from spkrec.decisions.embeddings import Embedding
+from spkrec.extraction.interface import Extractor
 from spkrec.extraction.recordings import AudioRun
 
 

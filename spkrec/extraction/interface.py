@@ -2,26 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, Self
+from typing import Self
 
 from spkrec.arrays import Array
 from spkrec.data.lineage import Lineage
-from spkrec.decisions.recordings import Recordings
+from spkrec.decisions.embeddings import Embedding
 from spkrec.frontend.streams import SampleRate, Stream
 from spkrec.neural.network import Network
 from spkrec.neural.speech import SpeechDetector
 from spkrec.store.contents import Contents
-
-
-class Embedding(NamedTuple):
-    vector: Array  # (D,)
-    seconds: float  # of speech; NaN if not known
-    sound: Array  # (SOUND_SIZE,) what the recording sounds like; NaN if not known
-    disguises: Array | None = None  # (2, D) the vectors of `frontend.disguises`, which only decisions need
-
-    @property
-    def recording(self) -> Recordings:
-        return Recordings.one(self.vector, self.seconds, self.sound)
 
 
 class Extractor(ABC):
@@ -35,6 +24,11 @@ class Extractor(ABC):
 
         Each stream is read to its end before the next one is asked for. Several threads may call this at once.
         """
+
+    def of_query(self, stream: Stream) -> Embedding | str:
+        """As `embed` for one utterance, with all else that this kind of extractor can tell a decision."""
+        (outcome,) = self.embed([stream])
+        return outcome
 
     @property
     @abstractmethod

@@ -9,7 +9,8 @@ import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.data.lineage import Lineage
-from spkrec.extraction.interface import Embedding, Extractor, restore_detector, stored_detector
+from spkrec.decisions.embeddings import Embedding
+from spkrec.extraction.interface import Extractor, restore_detector, stored_detector
 from spkrec.frontend.features import FeatureMaker
 from spkrec.frontend.settings import FrontEnd
 from spkrec.frontend.sound import SoundMeter, SoundOfPieces

@@ -9,8 +9,9 @@ import numpy as np
 from spkrec.arrays import Array
 from spkrec.data.ids import fingerprint
 from spkrec.data.lineage import SIGNATURE, Lineage, differing_stage, signature
+from spkrec.decisions.embeddings import Embedding
 from spkrec.errors import SpkrecError
-from spkrec.extraction.interface import Embedding, Extractor, restore_detector, stored_detector
+from spkrec.extraction.interface import Extractor, restore_detector, stored_detector
 from spkrec.frontend.disguises import disguised
 from spkrec.frontend.sound import SoundMeter, SoundOfPieces
 from spkrec.frontend.streams import SampleRate, Stream, pieces
@@ -64,6 +65,9 @@ class NeuralExtractor(Extractor):
     def embed(self, utterances: Iterable[Stream]) -> Iterator[Embedding | str]:
         return map(self.of_speech, self.speech(utterances))
 
+    def of_query(self, stream: Stream) -> Embedding | str:
+        return self.of_speech(next(self.speech([stream])), with_disguises=True)
+
     def speech(self, utterances: Iterable[Stream]) -> Iterator[Iterator[Speech]]:
         find_speech = self.detector.speech if self.detector else all_as_speech
         return find_speech(utterances, self.rate.hertz)
@@ -88,7 +92,7 @@ class NeuralExtractor(Extractor):
                 num_samples += len(piece)
                 sound.add(piece)
                 if with_disguises and disguises is None:
-                    disguises = np.array([self._vector(copy) for copy in disguised(piece, self.rate.hertz)])
+                    disguises = np.array(list(map(self._vector, disguised(piece, self.rate.hertz))))
 
         if seconds < MIN_SPEECH_SECONDS:
             return f"too little speech ({seconds:.2f} s)"

@@ -7,8 +7,8 @@ import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.data.vectors import Vectors, VectorSource
+from spkrec.decisions.embeddings import Embedding
 from spkrec.errors import SpkrecError
-from spkrec.extraction.interface import Embedding
 from spkrec.extraction.sources import Sound, is_content, is_samples
 from spkrec.io.specifiers import VECTOR_SUFFIXES, Specifier
 from spkrec.io.vectors import read_vectors
@@ -44,7 +44,7 @@ def vector_queries(audio: Audio, system: VectorSource) -> list[Query]:
     vectors = _as_vectors(audio, system.dim)
     vectors.require_like(system)
     queries = []
-    embeddings = map(Embedding, vectors.values, vectors.seconds.tolist(), vectors.recordings.sounds)
+    embeddings = map(Embedding, vectors.values, vectors.seconds.tolist(), vectors.embeddings.sounds)
     for name, embedding in zip(vectors.ids, embeddings, strict=True):
         if embedding.vector.any():
             queries.append(Query(name, embedding))

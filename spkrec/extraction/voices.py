@@ -6,12 +6,12 @@ import numpy as np
 
 from spkrec.arrays import Array, unit_length
 from spkrec.backend.space import Space
+from spkrec.decisions.embeddings import Embedding
 from spkrec.diarization.grouping import agreed_centres
 from spkrec.diarization.music import music_times
 from spkrec.diarization.resegmentation import speaker_times
 from spkrec.diarization.windows import Activity, Windows
 from spkrec.errors import SpkrecError
-from spkrec.extraction.interface import Embedding
 from spkrec.extraction.neural import NeuralExtractor
 from spkrec.extraction.tape import Tape
 from spkrec.frontend.resampling import resampled
@@ -48,8 +48,7 @@ class VoiceFinder:
         )
 
     def embedding(self, tape: Tape, times: Array) -> Embedding | str:
-        (outcome,) = self.extractor.embed([tape.stream(_first_part(times))])
-        return outcome
+        return self.extractor.of_query(tape.stream(_first_part(times)))
 
     def _speakers(self, tape: Tape, activity: Activity, bounds: Bounds, num_series: int) -> list[Array]:
         windows = Windows.of(activity, num_series)

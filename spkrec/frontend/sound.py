@@ -9,9 +9,8 @@ import numpy as np
 from spkrec.arrays import Array
 from spkrec.frontend.filters import kaldi_mel_filters
 from spkrec.frontend.spectrum import MelSpectrum, fft_size
-from spkrec.frontend.streams import SOUND_SIZE
+from spkrec.frontend.streams import SOUND_BANDS, SOUND_SIZE
 
-NUM_BANDS = 16  # enough to see where a channel cuts off, and too few to see a voice's harmonics
 LOW_HERTZ = 20
 FRAME_SECONDS, SHIFT_SECONDS = 0.025, 0.01
 PREEMPHASIS = 0.97  # as in Kaldi. Without it, the strong low bands would leak into the empty high ones.
@@ -23,13 +22,12 @@ TINY = 1e-20
 #   the standard deviation of each band's level, which noise and reverberation lower
 #   the mean change of level from one frame to the next, which reverberation lowers
 #   the log of the samples' peakedness, which clipping lowers
-assert SOUND_SIZE == 2 * NUM_BANDS + 2
 
 
 class SoundMeter:
     def __init__(self, rate: int) -> None:
         length = round(FRAME_SECONDS * rate)
-        filters = kaldi_mel_filters(rate, fft_size(length), NUM_BANDS, LOW_HERTZ, rate / 2)
+        filters = kaldi_mel_filters(rate, fft_size(length), SOUND_BANDS, LOW_HERTZ, rate / 2)
         self._spectrum = MelSpectrum(np.hanning(length), round(SHIFT_SECONDS * rate), PREEMPHASIS, filters)
 
     def __call__(self, samples: Array) -> Array:

@@ -9,7 +9,9 @@ from spkrec.arrays import Array
 from spkrec.errors import SpkrecError
 
 Stream = Iterable[Array]  # one utterance, as blocks of float32 samples with full scale 1
-SOUND_SIZE = 34  # the numbers with which `frontend.sound` describes a recording
+SOUND_BANDS = 16  # enough to see where a channel cuts off, and too few to see a voice's harmonics
+SOUND_SIZE = 2 * SOUND_BANDS + 2  # the numbers with which `frontend.sound` describes a recording
+NUM_DISGUISES = 2  # the copies that `frontend.disguises` makes
 
 
 class SampleRate(NamedTuple):

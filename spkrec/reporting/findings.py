@@ -11,6 +11,7 @@ Finding = Mapping[str, Any]
 FEW_SPEAKERS = 30
 
 SHOWN_STRETCHES = 3  # of a voice. JSON has them all.
+LOWEST_SHOWN_RATE = 1e-4  # a lower one follows a trend, and was never measured
 
 
 def shown(text: str) -> str:
@@ -116,11 +117,22 @@ def times_text(times: Iterable[Iterable[float]], channel: int | None = None) -> 
     return f"{side}at {', '.join(stretches[:SHOWN_STRETCHES])} s{more}"
 
 
+def rate_text(stranger_rate: float) -> str:
+    if stranger_rate < LOWEST_SHOWN_RATE:
+        return f"fewer than 1 stranger in {1 / LOWEST_SHOWN_RATE:,.0f} would score this high"
+    if stranger_rate > 1 / 2:
+        return "most strangers would score this high"
+    return f"about 1 stranger in {float(f'{1 / stranger_rate:.2g}'):,.0f} would score this high"
+
+
 def decision_text(decision: Mapping[str, Any], yes: str, no: str) -> str:
     if decision["llr"] is None:
         return f"no decision: {shown(decision['reason'])}"
-    kind = "log-likelihood ratio" if decision["calibrated"] else "uncalibrated score"
-    figures = f"({kind} {decision['llr']:.2f}, threshold {decision['threshold']:.2f})"
     if decision["reason"]:
-        return f"cannot tell {figures}: {decision['reason']}"
-    return f"{yes if decision['accept'] else no} {figures}"
+        return f"cannot tell: {decision['reason']}"
+    facts = [rate_text(decision["stranger_rate"])]
+    if decision["seconds"] is not None:
+        facts.append(f"{decision['seconds']:.1f} s of speech")
+    if decision["calibrated"]:
+        facts.append(f"log-likelihood ratio {decision['llr']:.2f}")
+    return f"{yes if decision['accept'] else no} ({'; '.join(facts)})"

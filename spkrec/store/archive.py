@@ -21,7 +21,7 @@ from spkrec.store.files import command_line, is_hdf5, is_protected, overwriting,
 from spkrec.store.guarded_file import GuardedFile
 from spkrec.store.shards import Job, shard_files, shard_path
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 CHUNK_BYTES = 1 << 18
 KINDS = {
     "features": "features (from extract-mfcc)",

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from spkrec.data.lineage import Lineage
-from spkrec.decisions.recordings import Recordings
+from spkrec.decisions.embeddings import Embeddings
 from spkrec.errors import SpkrecError
-from spkrec.frontend.streams import SOUND_SIZE
+from spkrec.frontend.streams import NUM_DISGUISES, SOUND_SIZE
 from spkrec.store.archive import Archive, Stamp, create
 from spkrec.store.contents import Damaged, loading
 from spkrec.store.files import note_path
@@ -52,28 +52,32 @@ def _keep_lock_usable(gallery: Path, lock_file: Path) -> None:
             os.lchown(lock_file, owner.st_uid, owner.st_gid)
 
 
-def load_people(path: Path) -> tuple[dict[str, Recordings], Archive]:
+def load_people(path: Path) -> tuple[dict[str, Embeddings], Archive]:
     with loading(path, "gallery") as (archive, contents):
         names = contents.texts("names", "P")
         offsets = contents.array("offsets", str(len(names) + 1))
         vectors = contents.array("vectors", "N D")
         seconds = contents.array("seconds", "N", may_hold_nan=True)
-        sounds = np.full((len(vectors), SOUND_SIZE), np.nan, np.float32)  # format 2 has none
-        if "sounds" in contents.arrays:
-            sounds = contents.array("sounds", f"N {SOUND_SIZE}", may_hold_nan=True)
+        # Format 2 has no sounds, and format 3 no disguises.
+        sounds, disguises = (
+            contents.array(name, shape, may_hold_nan=True) if name in contents.arrays else None
+            for name, shape in {"sounds": f"N {SOUND_SIZE}", "disguises": f"N {NUM_DISGUISES} D"}.items()
+        )
         if offsets.dtype.kind != "i" or offsets[0] or offsets[-1] != len(vectors) or (np.diff(offsets) < 1).any():
             raise Damaged("its names and vectors disagree")
-    everybody = Recordings(vectors, seconds, sounds)
+    everybody = Embeddings.of(vectors, seconds, sounds, disguises)
     rows = map(slice, offsets[:-1].tolist(), offsets[1:].tolist())
     return {name: everybody.rows(own) for name, own in zip(names, rows, strict=True)}, archive
 
 
-def save_people(path: Path, people: Mapping[str, Recordings], lineage: Lineage, force: bool = False) -> None:
+def save_people(path: Path, people: Mapping[str, Embeddings], lineage: Lineage, force: bool = False) -> None:
     """The whole file is written anew, so nothing of a person who was removed stays in it."""
     with create(path, Stamp("gallery", lineage=lineage), force=force) as writer:
         writer.put_text("names", list(people))
         writer.put("offsets", np.cumsum([0, *(len(person.vectors) for person in people.values())]))
-        everybody = Recordings.joined(*people.values()) if people else Recordings.none(dim=0)
+        everybody = Embeddings.joined(*people.values()) if people else Embeddings.none(dim=0)
         writer.put("vectors", everybody.vectors.astype(np.float32))
         writer.put("seconds", everybody.seconds.astype(np.float32))
         writer.put("sounds", everybody.sounds.astype(np.float32))
+        if everybody.has_disguises.any():
+            writer.put("disguises", everybody.disguises)

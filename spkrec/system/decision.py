@@ -3,20 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from spkrec.decisions.verdicts import Answer, Verdict
 from spkrec.errors import SpkrecError
 
 FALSE_ALARM_RATE = 0.01  # the default
 
-
 ACCEPTED, REJECTED = "accepted", "rejected"
 # These mean "cannot tell".
-TOO_LITTLE_SPEECH, UNFAMILIAR, SEVERAL_VOICES = "too-little-speech", "unfamiliar", "several-voices"
-STATUSES = {Answer.YES: ACCEPTED, Answer.NO: REJECTED, Answer.CANNOT_TELL: UNFAMILIAR}
-UNFAMILIAR_REASON = (
-    "the system does not know this kind of audio well, and the evidence is not strong enough either way. "
-    "Give 'spkrec build-system' twenty or more recordings of this kind, of different people. They need no labels."
-)
+TOO_LITTLE_SPEECH, UNSURE, UNFAMILIAR, SEVERAL_VOICES = "too-little-speech", "unsure", "unfamiliar", "several-voices"
 
 
 @dataclass(frozen=True)
@@ -29,11 +22,16 @@ class Candidate:
 class Decision:
     """The answer to one query. In an `if`, it is true only if it accepts.
 
-    `status` is "accepted", "rejected", "too-little-speech", "unfamiliar" or "several-voices". The last three mean that
-    the system cannot tell, and `reason` then says what to do.
+    `stranger_rate` is the share of strangers of the same gender who would score as high, on audio like this. `accept`
+    is True if that is within the false-alarm rate, and `name` is then the person in the gallery. `seconds` is the
+    speech that was heard: in the query or, of two recordings, in the shorter one. It is None if it is not known.
 
-    `accept` is True if `llr` reaches `threshold`, and `name` is then the person in the gallery. `llr` is the
-    log-likelihood ratio or, if `calibrated` is False, only a score. It is None if nothing could be compared.
+    `status` is "accepted", "rejected", "unsure", "unfamiliar", "too-little-speech" or "several-voices". "rejected"
+    means that the right person would hardly ever score so low. The last four mean that the system cannot tell, and
+    `reason` then says why, and what would help.
+
+    `llr` is the log-likelihood ratio or, if `calibrated` is False, only a score. `threshold` is the score that a yes
+    needs. These two and `stranger_rate` are None if nothing could be compared.
 
     If a gallery heard several people, `voices` holds a decision for each, and this one repeats the best of them.
     `times` then lists each start and end of that voice in seconds, and `channel` is its side of a stereo call.
@@ -52,21 +50,8 @@ class Decision:
     channel: int | None = None
     voices: tuple["Decision", ...] = ()
     nearest: tuple[Candidate, ...] = ()
-
-    @classmethod
-    def of(cls, audio: str, verdict: Verdict, calibrated: bool, name: str | None = None) -> "Decision":
-        """`calibrated` is whether the system's scores are, on its own kind of audio."""
-        status = STATUSES[verdict.answer]
-        return cls(
-            audio,
-            accept=status == ACCEPTED,
-            name=name if status == ACCEPTED else None,
-            llr=verdict.score,
-            threshold=verdict.threshold,
-            calibrated=calibrated and verdict.is_familiar,
-            reason=UNFAMILIAR_REASON if status == UNFAMILIAR else None,
-            status=status,
-        )
+    seconds: float | None = None
+    stranger_rate: float | None = None
 
     @classmethod
     def without_speech(cls, audio: str, cause: str | None, calibrated: bool) -> "Decision":
@@ -78,7 +63,7 @@ class Decision:
         """A yes for one voice is a yes. It is a no only if it is a no for all."""
 
         def merit(voice: Decision) -> tuple[bool, bool, float]:
-            return voice.accept, voice.status != REJECTED, (voice.llr or 0) - (voice.threshold or 0)
+            return voice.accept, voice.status != REJECTED, -(voice.stranger_rate or 0)
 
         return replace(max(voices, key=merit), voices=tuple(voices))
 

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +15,14 @@ import numpy as np
 
 from spkrec.arrays import unit_length
 from spkrec.data.lineage import differing_stage, of_vectors
-from spkrec.decisions.recordings import Recordings
-from spkrec.decisions.verdicts import UNREMARKABLE_RATE, Evidence
+from spkrec.decisions.embeddings import Embedding, Embeddings
 from spkrec.errors import SpkrecError
-from spkrec.extraction.interface import Embedding
 from spkrec.extraction.queries import Audio, Query
 from spkrec.extraction.sources import is_samples
+from spkrec.system.deciding import decide
 from spkrec.system.decision import FALSE_ALARM_RATE, Candidate, Decision, require_rate
 from spkrec.system.hearing import chosen_voice, several_voices
-from spkrec.system.index import Cohort, Index
+from spkrec.system.index import Index
 from spkrec.system.people import People, checked_name
 from spkrec.system.system import System
 
@@ -30,8 +30,8 @@ log = logging.getLogger(__name__)
 
 SAME_RECORDING = 0.9999  # a cosine. Only rounding separates two such vectors.
 PLAIN_MATCH_RATE = 1e-4  # of false alarms, when a first recording is refused for matching somebody else
-# Without calibration, a recording suits its person if it scores higher than all but this share of strangers would.
-UNCALIBRATED_ENROLMENT_RATE = 0.025
+UNREMARKABLE_RATE = 0.1  # a recording whose score this share of strangers reach is not added to a person
+MOST_OTHERS = 30  # people show well enough how strangers score
 
 
 class Gallery:
@@ -45,7 +45,6 @@ class Gallery:
             raise SpkrecError(f"a gallery needs a System, not {type(system).__name__}. Use System.load(path).")
         self.system = system
         self._index: Index | None = None
-        self._cohort: Cohort | None = None
         self._take(People())
 
     @classmethod
@@ -101,7 +100,7 @@ class Gallery:
         if not queries:
             raise SpkrecError(f"there is no recording of {name!r}. Give at least one.")
         with self._people.changing:
-            before = self._people.by_name.get(name, Recordings.none(self.system.dim))
+            before = self._people.by_name.get(name, Embeddings.none(self.system.dim))
             person, added = _with_recordings(before, queries)
             if not force:
                 self._require_own(name, person, added)
@@ -112,7 +111,7 @@ class Gallery:
         """Remove people and all their vectors."""
         with self._people.changing:
             self._people.forget(*names)
-            self._index = self._cohort = None  # they hold their vectors too
+            self._index = None  # it holds their vectors too
 
     def verify(
         self, name: str, audio: Audio | Query, false_alarm_rate: float = FALSE_ALARM_RATE, channel: int | None = None
@@ -124,10 +123,10 @@ class Gallery:
             person = self._people.by_name[name]
         query = self.system.query(audio, channel)
 
-        def decide(test: Embedding, num_voices: int) -> Decision:
+        def of_voice(test: Embedding, num_voices: int) -> Decision:
             return self._decide(query.name, name, person, test, false_alarm_rate, num_voices)
 
-        return self._for_each_voice(query, decide)
+        return self._for_each_voice(query, of_voice)
 
     def identify(
         self, audio: Audio | Query, false_alarm_rate: float = FALSE_ALARM_RATE, channel: int | None = None, top: int = 0
@@ -145,41 +144,41 @@ class Gallery:
                 return Decision(query.name, calibrated=self.system.domain.calibrated, reason="nobody is enrolled")
             index = self._index = Index.of(self._people, self.system.fusion, self._index)
 
-        def decide(test: Embedding, num_voices: int) -> Decision:
-            scores = index.scores(self.system.fusion, test.recording)
+        def of_voice(test: Embedding, num_voices: int) -> Decision:
+            scores = index.scores(self.system.fusion, test.as_set)
             best = int(scores.argmax())
             comparisons = num_voices * len(scores)
             found = self._decide(query.name, index.names[best], index.people[best], test, false_alarm_rate, comparisons)
             ranked = np.argsort(-scores, kind="stable")[:top] if top else ()
             return replace(found, nearest=tuple(Candidate(index.names[row], float(scores[row])) for row in ranked))
 
-        return self._for_each_voice(query, decide)
+        return self._for_each_voice(query, of_voice)
 
     def require_known(self, name: str) -> None:
         self._people.known_name(name)
 
-    def _for_each_voice(self, query: Query, decide: Callable[[Embedding, int], Decision]) -> Decision:
-        """`decide` also gets the number of voices, among which the false-alarm rate is shared."""
+    def _for_each_voice(self, query: Query, of_voice: Callable[[Embedding, int], Decision]) -> Decision:
+        """`of_voice` also gets the number of voices, among which the false-alarm rate is shared."""
         if query.embedding:
-            return decide(query.embedding, 1)
+            return of_voice(query.embedding, 1)
         if not query.voices:
             return Decision.without_speech(query.name, query.reason, self.system.domain.calibrated)
         each = []
         for voice in query.voices:
-            decision = decide(voice.embedding, len(query.voices))
+            decision = of_voice(voice.embedding, len(query.voices))
             each.append(replace(decision, times=voice.times.round(2).tolist(), channel=voice.channel))
         return Decision.best_of(each)
 
     def _decide(
-        self, audio: str, name: str, person: Recordings, test: Embedding, rate: float, comparisons: int
+        self, audio: str, name: str, person: Embeddings, test: Embedding, rate: float, comparisons: int
     ) -> Decision:
-        verdict = self._evidence(person, test.recording).verdict(rate, comparisons)
-        return Decision.of(audio, verdict, self.system.domain.calibrated, name)
+        return decide(self.system.judge, audio, person, test.as_set, rate, name, self._others(name), comparisons)
 
-    def _evidence(self, person: Recordings, test: Recordings) -> Evidence:
+    def _others(self, name: str) -> Embeddings:
+        """One recording of each of some other people. They show how strangers score in this gallery's audio."""
         with self._people.changing:
-            cohort = self._cohort = Cohort.of(self._people, self.system.fusion, self._cohort)
-        return self.system.evidence(person, test, cohort.close_stranger)
+            others = (person.rows(slice(1)) for own, person in self._people.by_name.items() if own != name)
+            return Embeddings.joined(Embeddings.none(self.system.dim), *islice(others, MOST_OTHERS))
 
     def _take(self, people: People) -> None:
         """Use these people, if their vectors are those of the system's network."""
@@ -199,7 +198,7 @@ class Gallery:
         people.lineage = of_vectors(system.lineage | people.lineage)
         self._people = people
 
-    def _require_own(self, name: str, person: Recordings, added: Sequence[Query]) -> None:
+    def _require_own(self, name: str, person: Embeddings, added: Sequence[Query]) -> None:
         """`added` are the last of the person's recordings. Each must pass as it would alone."""
         rows = np.arange(len(person))
         num_earlier = len(person) - len(added)
@@ -209,25 +208,16 @@ class Gallery:
         against = []
         for row, query in enumerate(added if len(person) > 1 else (), num_earlier):
             is_witness = rows < num_earlier if num_earlier else rows != row
-            evidence = self._evidence(person.rows(is_witness), person.rows(rows == row))
-            if self._is_against(evidence):
-                against.append((evidence.own.score, query))
+            evidence = self.system.judge.weigh(person.rows(is_witness), person.rows(rows == row), self._others(name))
+            if evidence.is_too_low or evidence.stranger_rate() > UNREMARKABLE_RATE:
+                against.append((evidence.score, query))
         if against:
             # One stranger also lowers the scores of the right recordings, so the lowest is named.
             _, stranger = min(against, key=lambda pair: pair[0])
             raise _not_enrolled(stranger, f"does not sound like the other recordings of {name!r}")
 
-    def _is_against(self, evidence: Evidence) -> bool:
-        """Whether a recording is more likely somebody else's."""
-        own = evidence.own
-        if not evidence.is_familiar:
-            return evidence.is_against(UNREMARKABLE_RATE)
-        if self.system.domain.calibrated:
-            return own.score < 0
-        return own.score < own.threshold(UNCALIBRATED_ENROLMENT_RATE)
 
-
-def _with_recordings(person: Recordings, queries: Sequence[Query]) -> tuple[Recordings, list[Query]]:
+def _with_recordings(person: Embeddings, queries: Sequence[Query]) -> tuple[Embeddings, list[Query]]:
     """The person with these recordings too, and those of them that were not there yet."""
     added = []
     for query in queries:
@@ -239,7 +229,7 @@ def _with_recordings(person: Recordings, queries: Sequence[Query]) -> tuple[Reco
         if (cosines > SAME_RECORDING).any():
             log.info("%s is enrolled already, and counts once", query.name)
             continue
-        person = Recordings.joined(person, query.embedding.recording)
+        person = Embeddings.joined(person, query.embedding.as_set)
         added.append(query)
     return person, added
 

@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spkrec.decisions.recordings import Recordings
-from spkrec.decisions.verdicts import Evidence
+from spkrec.decisions.embeddings import Embedding, Embeddings
+from spkrec.decisions.judge import Evidence
 from spkrec.errors import SpkrecError
-from spkrec.extraction.interface import Embedding, Extractor
+from spkrec.extraction.interface import Extractor
 from spkrec.extraction.queries import Query, Voice
 from spkrec.extraction.sources import Source
 from spkrec.extraction.tape import Tape, recorded
 from spkrec.reporting.findings import times_text
-from spkrec.system.decision import FALSE_ALARM_RATE
 
 if TYPE_CHECKING:
     from spkrec.extraction.voices import VoiceFinder
@@ -23,8 +22,6 @@ SECOND_VOICE_SECONDS = 2  # a few words. They hardly change the main speaker's v
 SEARCHED_SECONDS = 5  # less speech in one channel is too little to tell two voices from one
 # Two parts of one recording share a room or a line, so only a score that strangers almost never reach joins them.
 SAME_VOICE_RATE = 1e-4
-# In a weak system, not even a recording's score against itself reaches that. So this share of the way there serves too.
-NEARLY_EQUAL = 0.9
 
 VoiceChoice = int | tuple[int, int] | None  # for both recordings of a comparison, or for each
 
@@ -33,7 +30,7 @@ VoiceChoice = int | tuple[int, int] | None  # for both recordings of a compariso
 class Hearing:
     extractor: Extractor
     finder: "VoiceFinder | None"  # None if the extractor's vectors of short windows are too poor
-    evidence: Callable[[Recordings, Recordings], Evidence]
+    evidence: Callable[[Embeddings, Embeddings], Evidence]
     min_seconds: float
 
     def query(self, source: Source) -> Query:
@@ -42,7 +39,7 @@ class Hearing:
         reason = None
         for channel, stream in source.streams(self.extractor.rate).items():
             with recorded([stream], self.extractor.rate.hertz) as tape:
-                (whole,) = self.extractor.embed([tape.stream()])
+                whole = self.extractor.of_query(tape.stream())
                 if isinstance(whole, str):
                     reason = whole
                 elif whole.seconds < self.min_seconds:
@@ -85,11 +82,8 @@ class Hearing:
         return [kept[number] for number in sorted(kept)]
 
     def _are_one(self, first: Voice, second: Voice) -> bool:
-        evidence = self.evidence(first.embedding.recording, second.embedding.recording)
-        own = evidence.own
-        usual_threshold = own.threshold(FALSE_ALARM_RATE)
-        is_nearly_equal = own.score >= usual_threshold + NEARLY_EQUAL * abs(own.ceiling - usual_threshold)
-        return is_nearly_equal or not evidence.is_against(SAME_VOICE_RATE)
+        evidence = self.evidence(first.embedding.as_set, second.embedding.as_set)
+        return evidence.stranger_rate() <= SAME_VOICE_RATE or (not evidence.is_too_low and evidence.is_familiar)
 
 
 def chosen_voice(query: Query, number: int | None) -> Query:

@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
 from spkrec.arrays import Array
-from spkrec.decisions.cohort import MOST_PEOPLE, close_stranger_score
+from spkrec.decisions.embeddings import Embeddings
 from spkrec.decisions.fusion import Enrolments, Fusion
-from spkrec.decisions.recordings import Recordings
 from spkrec.system.people import People
 
 
-def _enrol(fusion: Fusion, people: Sequence[Recordings]) -> Enrolments:
+def _enrol(fusion: Fusion, people: Sequence[Embeddings]) -> Enrolments:
     """One enrolment for each person. In float32, a large gallery is searched twice as fast."""
-    everybody = Recordings.joined(*people)
+    everybody = Embeddings.joined(*people)
     ends = np.cumsum([len(person) for person in people])
     groups = [np.arange(end - len(person), end) for person, end in zip(people, ends, strict=True)]
     return fusion.enrol(everybody.vectors, everybody.seconds, groups, np.float32)
@@ -26,7 +24,7 @@ class Index:
     """It never changes. A new index replaces it, so queries that are running are not disturbed."""
 
     names: list[str]
-    people: list[Recordings]
+    people: list[Embeddings]
     enrolments: Enrolments
     num_changes: int  # of the people, when it was made
 
@@ -48,21 +46,6 @@ class Index:
         names = [*kept_names, *new_names]
         return cls(names, [people.by_name[name] for name in names], enrolments, people.num_changes)
 
-    def scores(self, fusion: Fusion, test: Recordings) -> Array:
+    def scores(self, fusion: Fusion, test: Embeddings) -> Array:
         """(people,): of one recording against each."""
         return fusion.table(self.enrolments, test.vectors, test.seconds).matrix().ravel()
-
-
-@dataclass(frozen=True)
-class Cohort:
-    """The first people of a gallery, and how high they score against each other."""
-
-    people: list[Recordings]
-    close_stranger: float | None
-
-    @classmethod
-    def of(cls, people: People, fusion: Fusion, earlier: "Cohort | None") -> "Cohort":
-        first = list(islice(people.by_name.values(), MOST_PEOPLE))
-        if earlier is not None and earlier.people == first:
-            return earlier
-        return cls(first, close_stranger_score(fusion, first))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from spkrec.data.ids import near_miss
 from spkrec.data.lineage import Lineage
-from spkrec.decisions.recordings import Recordings
+from spkrec.decisions.embeddings import Embeddings
 from spkrec.errors import SpkrecError
 from spkrec.store.archive import open_archive, require_replaceable
 from spkrec.store.files import is_protected
@@ -29,7 +29,7 @@ class People:
     """Several threads may use it. One that reads and then changes it holds `changing` meanwhile."""
 
     def __init__(self) -> None:
-        self.by_name: dict[str, Recordings] = {}
+        self.by_name: dict[str, Embeddings] = {}
         self.lineage: Lineage = {}  # of their vectors
         self.path: Path | str = "the gallery"  # how messages name it
         self.changing = threading.RLock()
@@ -84,7 +84,7 @@ class People:
             raise SpkrecError(f"{self.path} has nobody named {name!r}.{hint} 'spkrec info' lists the names.")
         return name
 
-    def put(self, name: str, person: Recordings) -> None:
+    def put(self, name: str, person: Embeddings) -> None:
         with self.changing:
             self.by_name[name] = person
             self.num_changes += 1

@@ -1,12 +1,20 @@
-"""The ready-made system: a back end for the network campplus, which ships in this package."""
+"""The ready-made system: a back end for the network campplus, which ships in this package.
+
+Its file also holds the weights that protect every other system on unfamiliar audio.
+"""
 
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from spkrec.arrays import Array
+from spkrec.backend.space import Space
 from spkrec.data.lineage import SIGNATURE, Lineage, is_same_network
 from spkrec.decisions.judge import Judge
+from spkrec.decisions.strangers import StrangerModel
+from spkrec.decisions.views import ReadyMadeView
 from spkrec.store.contents import loading
 from spkrec.store.files import is_hdf5
 from spkrec.system import storage
@@ -14,6 +22,7 @@ from spkrec.system import storage
 NAME = "default"  # it stands for this system wherever a path does
 NETWORK = "campplus"
 FILE = Path(__file__).with_name("default.h5")
+OTHER_NETWORKS = "other_networks_"  # the file also holds their model of strangers, under this prefix
 
 # The network's vectors hardly vary in a quarter of their directions. Its speakers have about 7% of their variance
 # there, and those of any other extractor 25%, because they do not share its axes.
@@ -26,28 +35,35 @@ def is_named(path: Path) -> bool:
     return str(path) == NAME and not is_hdf5(path)
 
 
-@cache
-def _loaded() -> tuple[Judge, str]:
-    with loading(FILE, "system") as (archive, contents):
-        return storage.restore(contents), archive.stamp.lineage[SIGNATURE]
+def protection(space: Space, lineage: Lineage) -> tuple[StrangerModel, ReadyMadeView | None]:
+    """The model of strangers for a system with this space, and the second opinion, if its network is the known one."""
+    ready = _loaded()
+    if is_its_network(space.across_cov, lineage):
+        return ready.judge.model, ready.judge.second_opinion
+    return ready.model_for_other_networks, None
 
 
-def second_opinion(judge: Judge, lineage: Lineage) -> Judge | None:
-    """The ready-made system, if it knows the vectors of this other one."""
-    if judge.familiarity is None or "tvm" in lineage:
-        return None
-    ready, signature = _loaded()
-    if SIGNATURE in lineage:
-        return ready if is_same_network(signature, lineage[SIGNATURE]) else None
-    return ready if _share_axes(ready, judge) else None
-
-
-def _share_axes(ready: Judge, other: Judge) -> bool:
+def is_its_network(speakers_cov: Array, lineage: Lineage) -> bool:
     """Vectors from another program do not say which network made them, but their covariance does."""
-    own = ready.fusion.describer.space
-    speakers_cov = other.fusion.describer.space.across_cov
-    if speakers_cov.shape != own.across_cov.shape:
+    ready = _loaded()
+    if SIGNATURE in lineage:
+        return is_same_network(ready.signature, lineage[SIGNATURE])
+    space = ready.judge.fusion.describer.space
+    if "tvm" in lineage or speakers_cov.shape != space.across_cov.shape:
         return False
-    _, axes = np.linalg.eigh(own.within_cov + own.across_cov)
+    _, axes = np.linalg.eigh(space.within_cov + space.across_cov)
     quiet = axes[:, : int(QUIET_DIRECTIONS * len(axes))]
     return bool(np.trace(quiet.T @ speakers_cov @ quiet) < MOST_QUIET_VARIANCE * np.trace(speakers_cov))
+
+
+class _Shipped(NamedTuple):
+    judge: Judge
+    signature: str
+    model_for_other_networks: StrangerModel
+
+
+@cache
+def _loaded() -> _Shipped:
+    with loading(FILE, "system") as (archive, contents):
+        other = storage.restore_model(OTHER_NETWORKS, contents)
+        return _Shipped(storage.restore(contents), archive.stamp.lineage[SIGNATURE], other)

@@ -1,5 +1,6 @@
 """The file of a system. It holds the extractor too, so it needs no other file."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -7,14 +8,16 @@ import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.backend.space import Space
-from spkrec.decisions.crowding import NUM_MEASURES, Crowding
 from spkrec.decisions.describing import Describer, Limits, RecordingLimits
 from spkrec.decisions.domain import Domain
 from spkrec.decisions.familiarity import Familiarity, Range
 from spkrec.decisions.fusion import CountCalibration, Fusion
 from spkrec.decisions.judge import Judge
+from spkrec.decisions.regression import Regression
+from spkrec.decisions.strangers import RATES, Knowledge, Signs, StrangerModel
 from spkrec.decisions.terms import NUM_TERMS, Weights
 from spkrec.decisions.thresholds import Thresholds
+from spkrec.decisions.views import ReadyMadeView
 from spkrec.frontend.streams import SOUND_SIZE
 from spkrec.store.contents import Contents
 from spkrec.store.models import backend_parts, read_backend
@@ -23,7 +26,16 @@ SPACE_SHAPES = {"mean": "D", "projection": "D D", "total_cov": "D D", "within_co
 THRESHOLD_SHAPES = {"counts": "E", "seconds": "E S", "rates": "Q", "scores": "E S Q", "tail_scales": "E S"}
 VECTOR_RANGE_SHAPES = {"mean": "D", "whitening": "D W", "middle": "", "spread": ""}
 SOUND_RANGE_SHAPES = {"mean": f"{SOUND_SIZE}", "whitening": f"{SOUND_SIZE} {SOUND_SIZE}", "middle": "", "spread": ""}
-CROWDING_SHAPES = {"usual": f"{NUM_MEASURES}", "weights": f"{NUM_MEASURES}", "offset": ""}
+REGRESSIONS = ("strangers", "right_people")
+REGRESSION_SHAPES = {"usual": "T", "scales": "T", "correlations": "T T", "mean_weights": "U", "spread_weights": "U"}
+MODEL_SHAPES = {
+    "tail": str(len(RATES)),
+    "low_tail": "",
+    "steady_share": "",
+    "gallery_prior": "",
+    "sign_weights": f"{len(Knowledge)} {1 + len(Signs._fields)}",
+    "cautions": str(len(Knowledge)),
+}
 DOMAIN_TYPES = {
     "calibrated": bool,
     "median_seconds": float | None,
@@ -31,19 +43,24 @@ DOMAIN_TYPES = {
 }
 OWN_SETTINGS = ("domain", "old_model", "family", "fast_form", "front_end")  # all the other settings are the report
 
+Protector = Callable[[Space], tuple[StrangerModel, ReadyMadeView | None]]
+
 
 def stored(judge: Judge) -> Contents:
     describer = judge.fusion.describer
-    arrays = _prefixed("space_", vars(describer.space)) | _prefixed("thresholds_", vars(judge.thresholds))
+    arrays = _prefixed("space_", vars(describer.space)) | stored_model("model_", judge.model)
     arrays["limits"] = np.column_stack(describer.limits)
     arrays["fusion_weights"] = judge.fusion.weights.as_array()
     arrays["count_calibration"] = np.column_stack(judge.fusion.count_calibration)
-    if judge.familiarity:
+    if judge.thresholds and judge.familiarity:
+        arrays |= _prefixed("thresholds_", vars(judge.thresholds))
         arrays |= _prefixed("familiar_vectors_", vars(judge.familiarity.vectors))
     if judge.familiarity and judge.familiarity.sounds:
         arrays |= _prefixed("familiar_sounds_", vars(judge.familiarity.sounds))
-    if judge.crowding:
-        arrays |= _prefixed("crowding_", vars(judge.crowding))
+    if judge.second_opinion:
+        arrays["second_log_length"] = np.array(judge.second_opinion.log_length)
+    if judge.second_opinion and judge.second_opinion.space is not describer.space:
+        arrays |= _prefixed("second_", vars(judge.second_opinion.space))
     settings: dict[str, Any] = {"domain": asdict(judge.domain), "old_model": None}
     if describer.old_model:
         settings["old_model"], old_arrays = backend_parts(describer.old_model)
@@ -51,16 +68,44 @@ def stored(judge: Judge) -> Contents:
     return Contents(settings, arrays)
 
 
-def restore(contents: Contents) -> Judge:
-    """The reverse of `stored`."""
+def restore(contents: Contents, protect: Protector | None = None) -> Judge:
+    """The reverse of `stored`. Before format 4, a system held no model of strangers, so `protect` gives it one."""
     weights = Weights.of_array(contents.array("fusion_weights", str(NUM_TERMS + 1)))
     count_calibration = CountCalibration(*contents.array("count_calibration", "K 3").T)
     fusion = Fusion(_restore_describer(contents), weights, count_calibration)
-    thresholds = Thresholds(**_fields(contents, "thresholds_", THRESHOLD_SHAPES))
+    space = fusion.describer.space
+    if protect and "model_tail" not in contents.arrays:
+        model, second_opinion = protect(space)
+    else:
+        model, second_opinion = restore_model("model_", contents), _restore_second_opinion(contents, space)
     domain = _restore_domain(contents)
-    if "crowding_weights" in contents.arrays:
-        return Judge(fusion, thresholds, domain, None, Crowding(**_fields(contents, "crowding_", CROWDING_SHAPES)))
-    return Judge(fusion, thresholds, domain, _restore_familiarity(contents, fusion.describer.space))
+    is_ready_made = "thresholds_scores" not in contents.arrays or "crowding_weights" in contents.arrays  # of format 3
+    if is_ready_made and second_opinion:
+        return Judge(fusion, domain, model, second_opinion, thresholds=None, familiarity=None)
+    thresholds = Thresholds(**_fields(contents, "thresholds_", THRESHOLD_SHAPES))
+    return Judge(fusion, domain, model, second_opinion, thresholds, _restore_familiarity(contents, space))
+
+
+def stored_model(prefix: str, model: StrangerModel) -> dict[str, Array]:
+    arrays = _prefixed(prefix, {name: getattr(model, name) for name in MODEL_SHAPES})
+    for name in REGRESSIONS:
+        arrays |= _prefixed(f"{prefix}{name}_", vars(getattr(model, name)))
+    return arrays
+
+
+def restore_model(prefix: str, contents: Contents) -> StrangerModel:
+    own = contents.part(prefix, {})
+    regressions: dict[str, Any] = {
+        name: Regression(**_fields(own, f"{name}_", REGRESSION_SHAPES)) for name in REGRESSIONS
+    }
+    return StrangerModel(**regressions, **_fields(own, "", MODEL_SHAPES))
+
+
+def _restore_second_opinion(contents: Contents, own_space: Space) -> ReadyMadeView | None:
+    if "second_log_length" not in contents.arrays:
+        return None
+    space = Space(**_fields(contents, "second_", SPACE_SHAPES)) if "second_mean" in contents.arrays else own_space
+    return ReadyMadeView(space, Limits(*contents.array("second_log_length", "3")))
 
 
 def findings(contents: Contents) -> dict[str, Any]:

@@ -15,8 +15,6 @@ from spkrec.data.ids import fingerprint
 from spkrec.data.lineage import SIGNATURE, Lineage, differing_stage, exact_marks, of_vectors
 from spkrec.data.vectors import Vectors
 from spkrec.decisions.judge import Judge
-from spkrec.decisions.recordings import Recordings
-from spkrec.decisions.verdicts import Evidence
 from spkrec.diarization.turns import Turn, turns_of
 from spkrec.errors import SpkrecError, errors_about
 from spkrec.extraction.interface import Extractor
@@ -28,6 +26,7 @@ from spkrec.resources import one_blas_thread
 from spkrec.store.archive import Stamp
 from spkrec.store.contents import checking, loading, save_checked
 from spkrec.system import ready_made, storage
+from spkrec.system.deciding import decide
 from spkrec.system.decision import FALSE_ALARM_RATE, SEVERAL_VOICES, Decision, require_rate
 from spkrec.system.hearing import Hearing, VoiceChoice, chosen_voice, several_voices
 
@@ -102,8 +101,8 @@ class System:
         if ready_made.is_named(path):
             return cls.default()
         with loading(path, "system") as (archive, contents):
-            judge = storage.restore(contents)
-        lineage = of_vectors(archive.stamp.lineage)
+            lineage = of_vectors(archive.stamp.lineage)
+            judge = storage.restore(contents, lambda space: ready_made.protection(space, lineage))
 
         def get_extractor() -> Extractor | None:
             with checking(path), errors_about(path):
@@ -147,8 +146,7 @@ class System:
             return Decision.without_speech(other.name, f"{one.name}: {one.reason}", calibrated)
         if other.embedding is None:
             return Decision.without_speech(other.name, other.reason, calibrated)
-        evidence = self.evidence(one.embedding.recording, other.embedding.recording)
-        return Decision.of(other.name, evidence.verdict(false_alarm_rate), calibrated)
+        return decide(self.judge, other.name, one.embedding.as_set, other.embedding.as_set, false_alarm_rate)
 
     def diarize(
         self, audio: Sound, num_speakers: int | None = None, max_speakers: int | None = None, channel: int | None = None
@@ -213,7 +211,7 @@ class System:
             return [self.hear(source)]
 
     def hear(self, source: Source) -> Query:
-        hearing = Hearing(self.require_extractor(), self.voice_finder, self.evidence, self.domain.min_seconds)
+        hearing = Hearing(self.require_extractor(), self.voice_finder, self.judge.weigh, self.domain.min_seconds)
         with one_blas_thread:  # idle BLAS threads spin, and would take the cores from the network's
             return self._if_long_enough(hearing.query(source))
 
@@ -241,18 +239,13 @@ class System:
             raise SpkrecError(f"{origin} holds {len(found)} vectors. Give one at a time.")
         return found.pop()
 
-    def evidence(self, enrolled: Recordings, test: Recordings, close_stranger: float | None = None) -> Evidence:
-        """About one person's recordings and one test. `close_stranger` is what a gallery shows, if it can."""
-        second = self._second_opinion.compare(enrolled, test) if self._second_opinion else None
-        return Evidence(self.judge.compare(enrolled, test), second, close_stranger)
-
     def report_unfamiliar(self, *sets: Vectors) -> None:
         """Say how many of these vectors are unlike those that the system was built on."""
         familiarity = self.judge.familiarity
         if familiarity is None:
             return
         for vectors in sets:
-            count = familiarity.count_unfamiliar(vectors.recordings)
+            count = familiarity.count_unfamiliar(vectors.embeddings)
             said = f"{count:,} of the {len(vectors):,} vectors in {vectors.path} are unfamiliar to {self.path}."
             if count > USUAL_UNFAMILIAR_SHARE * len(vectors):
                 log.warning(
@@ -260,10 +253,6 @@ class System:
                 )
             else:
                 log.info("%s A few are usual in any set.", said)
-
-    @cached_property
-    def _second_opinion(self) -> Judge | None:
-        return ready_made.second_opinion(self.judge, self.lineage)
 
     def _if_long_enough(self, query: Query) -> Query:
         needed = self.domain.min_seconds

@@ -23,6 +23,7 @@ from spkrec.reporting.files import write_page
 from spkrec.reporting.findings import system_text
 from spkrec.store.files import together
 from spkrec.store.models import Model
+from spkrec.system import ready_made
 from spkrec.system.decision import FALSE_ALARM_RATE
 from spkrec.system.system import System
 from spkrec.workflows.datasets.labelling import label_findings
@@ -100,7 +101,7 @@ def build(
 
     vectors = material.vectors
     with errors_about(vectors.path if utt2spk is None else f"{vectors.path} with {material.labels.path}"):
-        built = building.build(labelled, vectors.recordings, excerpts, old_backend, seed)
+        built = building.build(labelled, vectors.embeddings, excerpts, old_backend, seed)
     held_out = built.trained.held_out
     audit = []
     if held_out and len(names) > 1:
@@ -128,7 +129,8 @@ def _suitable_backend(model: Model | None, material: Material) -> Backend | None
 
 def _judge(material: Material, trained: Trained) -> Judge:
     domain = Domain.of(trained.held_out is not None, material.vectors.seconds, material.vectors.scale)
-    return Judge(trained.fusion, trained.thresholds, domain, trained.familiarity)
+    model, second_opinion = ready_made.protection(trained.fusion.describer.space, material.vectors.lineage)
+    return Judge(trained.fusion, domain, model, second_opinion, trained.thresholds, trained.familiarity)
 
 
 def _data_findings(material: Material, data: Labelled, built: Built) -> dict[str, Any]:

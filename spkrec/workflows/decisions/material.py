@@ -16,10 +16,11 @@ from spkrec.data.labels import Labels
 from spkrec.data.lineage import common_lineage
 from spkrec.data.vectors import Vectors
 from spkrec.decisions.building import MIN_UTTERANCES, NEEDED
+from spkrec.decisions.embeddings import Embedding
 from spkrec.decisions.training_set import Excerpts
 from spkrec.errors import SpkrecError, first_few
 from spkrec.extraction.datasets import gathered
-from spkrec.extraction.interface import Embedding, Extractor
+from spkrec.extraction.interface import Extractor
 from spkrec.extraction.loading import load_extractor
 from spkrec.extraction.recordings import AudioRun
 from spkrec.frontend.rhythm import Listener
@@ -171,7 +172,7 @@ def excerpts(material: Material, seed: int) -> Excerpts | None:
     if not embeddings:
         return None
     found = gathered(embeddings, {}, extractor, audio)
-    return Excerpts(np.array([vectors.rows[name] for name in found.ids]), found.recordings)
+    return Excerpts(np.array([vectors.rows[name] for name in found.ids]), found.embeddings)
 
 
 def _rows_to_cut(seconds: Array, seed: int) -> Array:

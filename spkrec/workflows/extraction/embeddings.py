@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 from spkrec.data.directory import DataDirectory
 from spkrec.data.ids import fingerprint
 from spkrec.data.vectors import Vectors
+from spkrec.decisions.embeddings import Embedding
 from spkrec.errors import SpkrecError
 from spkrec.extraction.datasets import embed_data
-from spkrec.extraction.interface import Embedding
 from spkrec.extraction.loading import load_extractor
 from spkrec.extraction.recordings import AudioRun
 from spkrec.io.data_dir import read_data

@@ -82,7 +82,7 @@ def _merge_vectors(
     seconds = np.concatenate(durations) if len(durations) == len(parts) else None
     values = np.concatenate([part.values for part in parts])
     has_sounds = any(part.sounds is not None for part in parts)
-    sounds = np.concatenate([part.recordings.sounds for part in parts]) if has_sounds else None
+    sounds = np.concatenate([part.embeddings.sounds for part in parts]) if has_sounds else None
     merged = Vectors(ids, values, seconds, left_out, common_lineage(*parts), sounds=sounds)
     write_vectors(output, replace(merged.subset(rows), left_out=left_out) if subset else merged, force=force)
     return len(rows)
