@@ -1,6 +1,6 @@
 """Embed the training speakers, as they are and through many channels.
 
-Usage: embed.py BOOKS SENTENCES WORDS CHANNELS OUT
+Usage: embed.py NETWORK BOOKS SENTENCES WORDS CHANNELS OUT
 
 OUT is a NumPy file with a row for each utterance.
 """
@@ -21,9 +21,9 @@ from corpora import Recording
 
 from spkrec.arrays import Array, spans
 from spkrec.data.lineage import SIGNATURE
+from spkrec.decisions.embeddings import Embedding
 from spkrec.diarization.windows import WINDOW_SECONDS
 from spkrec.errors import reported
-from spkrec.extraction.interface import Embedding
 from spkrec.extraction.loading import load_extractor
 from spkrec.extraction.neural import NeuralExtractor
 from spkrec.extraction.sources import opened
@@ -120,8 +120,8 @@ def in_cells(
         yield from (utterance._replace(channel=channel, cell=number) for utterance in make(people, random))
 
 
-def main(books: Path, sentences: Path, words: Path, num_channels: int, output: Path) -> None:
-    extractor = load_extractor("campplus")
+def main(network: str, books: Path, sentences: Path, words: Path, num_channels: int, output: Path) -> None:
+    extractor = load_extractor(network)
     assert isinstance(extractor, NeuralExtractor)
     random = np.random.default_rng(0)
     everybody = corpora.training_speakers(corpora.books(books) + corpora.sentences(sentences) + corpora.words(words))
@@ -147,7 +147,6 @@ def main(books: Path, sentences: Path, words: Path, num_channels: int, output: P
             corpora=[recording.corpus for recording in firsts],
             populations=[recording.population for recording in firsts],
             speakers=[f"{recording.corpus}-{recording.speaker}" for recording in firsts],
-            genders=[genders[recording] for recording in firsts],
             sessions=[f"{recording.speaker}-{recording.session}" for recording in firsts],
             channels=[heard.utterance.channel for heard in found],
             cells=[heard.utterance.cell for heard in found],
@@ -157,6 +156,6 @@ def main(books: Path, sentences: Path, words: Path, num_channels: int, output: P
 
 
 if __name__ == "__main__":
-    books, sentences, words, count, destination = sys.argv[1:]
+    name, books, sentences, words, count, destination = sys.argv[1:]
     with reported():
-        main(Path(books), Path(sentences), Path(words), int(count), Path(destination))
+        main(name, Path(books), Path(sentences), Path(words), int(count), Path(destination))

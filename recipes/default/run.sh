@@ -4,7 +4,7 @@
 # Usage: run.sh [OPTIONS] [EXP]
 #
 # The corpora are LibriSpeech (Panayotov et al., 2015), speechocean762 (Zhang et al., 2021) and mini Speech Commands
-# (Warden, 2018), all under CC BY 4.0. It takes about seven minutes on two cores. The result is EXP/default.h5, by
+# (Warden, 2018), all under CC BY 4.0. It takes about twenty minutes on two cores. The result is EXP/default.h5, by
 # default in exp/default. To ship it, copy it to spkrec/system/default.h5.
 set -eo pipefail
 # shellcheck source=recipes/utils/options.sh
@@ -12,7 +12,7 @@ source "$(dirname "$0")/../utils/options.sh"
 option books DIR "" "a folder with parts of LibriSpeech (default: download dev-clean, dev-other and test-other into EXP)"
 option corpus DIR "" "the unpacked speechocean762 (default: download it into EXP)"
 option commands DIR "" "the unpacked mini Speech Commands (default: download it into EXP)"
-option channels N 48 "how many channels to simulate (default: 48)"
+option channels N 100 "how many channels to simulate (default: 100)"
 parse_options "$@"
 output_folder exp/default
 source "$recipes/path.sh"
@@ -30,7 +30,12 @@ fi
 [[ $commands ]] ||
   download https://storage.googleapis.com/download.tensorflow.org/data/mini_speech_commands.zip "$exp/words" --commands
 
-"$python" "$recipes/default/embed.py" "${books:-$exp/books}" "${corpus:-$exp/download/speechocean762}" \
-  "${commands:-$exp/words/mini_speech_commands}" "$channels" "$exp/vectors.npz"
-"$python" "$recipes/default/train.py" "$exp/vectors.npz" "$exp/default.h5"
+# embed NETWORK CHANNELS
+embed() {
+  "$python" "$recipes/default/embed.py" "$1" "${books:-$exp/books}" "${corpus:-$exp/download/speechocean762}" \
+    "${commands:-$exp/words/mini_speech_commands}" "$2" "$exp/$1.npz"
+}
+embed campplus "$channels"
+embed resnet34 $(((channels + 3) / 4)) # it is slower, and only a few weights depend on it
+"$python" "$recipes/default/train.py" "$exp/campplus.npz" "$exp/resnet34.npz" "$exp/default.h5"
 echo "The system is $exp/default.h5"

@@ -1,130 +1,98 @@
-"""Train the ready-made system on what embed.py wrote. Usage: train.py VECTORS SYSTEM
+"""Train the ready-made system on what embed.py wrote. Usage: train.py VECTORS OTHER_VECTORS SYSTEM
 
-The space learns to ignore channels, because each speaker is heard through many. The crowding is learnt on speakers and
-channels that were left out. The thresholds are learnt on whole corpora that were left out.
+The space learns to ignore channels, because each speaker is heard through many. The model of strangers learns from
+corpora and channels that are left out of the space in turn. OTHER_VECTORS are those of a second network. The model
+for systems without a second opinion learns from both networks.
 """
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+from doubt import with_doubt
+from fitting import Trials, fit_model
+from rows import Rows
+from users import own_view_trials, user_systems
 
-from spkrec.arrays import Array, unit_length
+from spkrec.arrays import Array, symmetric, unit_length
 from spkrec.backend.space import Space
 from spkrec.backend.speakers import Labelled
-from spkrec.data.labels import numbered
 from spkrec.data.lineage import SIGNATURE
 from spkrec.data.vectors import Vectors
-from spkrec.decisions.crowding import Crowding, lowered, shared_crowding
 from spkrec.decisions.describing import Describer, RecordingLimits
 from spkrec.decisions.domain import Domain
 from spkrec.decisions.fusion import Fusion
 from spkrec.decisions.judge import Judge
-from spkrec.decisions.recordings import Recordings
 from spkrec.decisions.terms import Weights
-from spkrec.decisions.thresholds import Strangers, Thresholds
+from spkrec.decisions.views import ReadyMadeView
 from spkrec.errors import reported
-from spkrec.system.system import System
+from spkrec.store.archive import Stamp
+from spkrec.store.contents import save_checked
+from spkrec.system import ready_made, storage
 
-SPEAKER_GROUPS, CHANNEL_GROUPS = 2, 4  # each pair of groups is left out in turn
-CORPUS_TRIALS = 100_000  # are drawn from each corpus, so that all count equally
-USUAL_RATE = 0.01
+# These three were chosen on corpora and channels that were left out, and on the real audio of docs/results.md.
+WITHIN_PRIOR = 300  # the simulated copies of one recording say much less than as many real recordings would
+DISGUISE_WEIGHT, CELL_WEIGHT = 10, 1  # of what a recording shares with its disguises, and with its cell
+CHANNEL_HALVES = 2
 # It decides on single words too, so it needs as little speech as a system that was built on them.
 WORD_SECONDS = 0.6
 
 
-@dataclass(frozen=True)
-class Rows:
-    """Each array has an entry for each vector."""
+def fit_space(data: Rows, chosen: Array) -> Space:
+    """Each disguise is one more voice. Whatever a recording shares with its disguises or its cell is not a voice."""
+    plain = unit_length(data.embeddings.vectors[chosen].astype(np.float64))
+    slow, fast = unit_length(data.embeddings.disguises[chosen].astype(np.float64)).swapaxes(0, 1)
+    mean = plain.mean(axis=0)
+    variances, axes = np.linalg.eigh(symmetric((plain - mean).T @ ((slow + fast) / 2 - mean) / len(plain)))
+    with_disguises = (axes * variances.clip(0)) @ axes.T
+    cell_means = np.array([unit_length(data.embeddings.vectors[cell]).mean(axis=0) for cell in data.each_cell(chosen)])
+    with_cell = (cell_means - mean).T @ (cell_means - mean) / len(cell_means)
 
-    recordings: Recordings
-    corpora: Array
-    populations: Array
-    people: Array
-    voices: Array  # a person at another speed is another voice
-    channels: Array
-
-    @classmethod
-    def load(cls, arrays: dict[str, Array]) -> "Rows":
-        recordings = Recordings(arrays["vectors"], arrays["seconds"], arrays["sounds"])
-        voices = numbered(f"{name} {speed}" for name, speed in zip(arrays["speakers"], arrays["speeds"], strict=True))
-        people = numbered(arrays["speakers"])
-        return cls(recordings, arrays["corpora"], arrays["populations"], people, voices, arrays["channels"])
-
-    def cells(self, chosen: Array) -> Iterator[Array]:
-        """The chosen rows of each population and channel that has two people."""
-        for population, channel in sorted(set(zip(self.populations[chosen], self.channels[chosen], strict=True))):
-            rows = np.flatnonzero(chosen & (self.populations == population) & (self.channels == channel))
-            if len(np.unique(self.people[rows])) > 1:
-                yield rows
+    voices = data.voices[chosen] + (data.voices.max() + 1) * np.arange(3)[:, None]
+    everybody = Labelled(np.concatenate([plain, slow, fast]), voices.ravel())
+    return Space.fit(everybody, WITHIN_PRIOR, DISGUISE_WEIGHT * with_disguises + CELL_WEIGHT * with_cell)
 
 
-def fit_fusion(data: Rows, chosen: Array) -> Fusion:
-    recordings = data.recordings.rows(chosen)
-    space = Space.fit(Labelled(unit_length(recordings.vectors), data.voices[chosen]))
-    limits = RecordingLimits.of(recordings.vectors, recordings.seconds)
-    return Fusion(Describer(space, limits), Weights.of_adapted_cosine())
+def left_out_trials(data: Rows, limits: RecordingLimits) -> Iterator[Trials]:
+    """Each cell, in a space that has met neither its corpus nor its channel."""
+    random = np.random.default_rng(0)
+    halves = np.where(data.channels > 0, data.channels, data.cells) % CHANNEL_HALVES
+    for corpus, half in product(np.unique(data.corpora), range(CHANNEL_HALVES)):
+        is_other = (data.corpora != corpus) & ((data.channels == 0) | (halves != half))
+        view = ReadyMadeView(fit_space(data, is_other), limits.log_length)
+        for cell in data.each_cell((data.corpora == corpus) & (halves == half)):
+            yield Trials.of(data, view, data.within(cell))
+            yield Trials.of(data, view, data.across_channels(cell, random))
 
 
-def stranger_scores(data: Rows, fusion: Fusion, rows: Array) -> tuple[Array, Array]:
-    """The scores of all pairs of these rows, and which pairs are of two people."""
-    own = data.recordings.rows(rows)
-    scores = fusion.table(fusion.enrol(own.vectors, own.seconds), own.vectors, own.seconds).matrix()
-    return scores, data.people[rows, None] != data.people[rows]
-
-
-def fit_crowding(data: Rows, chosen: Array, limits: RecordingLimits) -> Crowding:
-    crowding = np.full(len(chosen), np.nan)
-    for speaker_group, channel_group in np.ndindex(SPEAKER_GROUPS, CHANNEL_GROUPS):
-        has_speaker = data.people % SPEAKER_GROUPS == speaker_group
-        has_channel = data.channels % CHANNEL_GROUPS == channel_group
-        is_clean = data.channels == 0
-        fusion = fit_fusion(data, chosen & ~has_speaker & (is_clean | ~has_channel))
-        for rows in data.cells(chosen & has_speaker & has_channel):
-            scores, are_strangers = stranger_scores(data, fusion, rows)
-            crowding[rows] = np.average(scores, axis=1, weights=are_strangers)
-    is_known = ~np.isnan(crowding)
-    return Crowding.fit(data.recordings.rows(is_known), limits, crowding[is_known])
-
-
-def left_out_scores(data: Rows, corpus: str) -> tuple[Array, int]:
-    """Strangers' scores in one corpus as it was recorded, by a system that has never met it. And how many pairs of
-    people those are."""
-    others = data.corpora != corpus
-    fusion = fit_fusion(data, others)
-    limits = fusion.describer.limits
-    crowding = fit_crowding(data, others, limits)
-    found, num_pairs = [], 0
-    for rows in data.cells(~others & (data.channels == 0)):
-        scores, are_strangers = stranger_scores(data, fusion, rows)
-        each = crowding.of(data.recordings.rows(rows), limits)
-        found.append(lowered(scores, shared_crowding(each[:, None], each))[are_strangers])
-        num_people = len(np.unique(data.people[rows]))
-        num_pairs += num_people * (num_people - 1) // 2
-    return np.random.default_rng(0).choice(np.concatenate(found), CORPUS_TRIALS), num_pairs
-
-
-def main(source: Path, output: Path) -> None:
+def main(source: Path, other_source: Path, output: Path) -> None:
     arrays = dict(np.load(source))
     data = Rows.load(arrays)
-    everything = np.ones(len(data.people), bool)
-    fusion = fit_fusion(data, everything)
-    crowding = fit_crowding(data, everything, fusion.describer.limits)
+    vectors = data.embeddings.vectors
+    limits = RecordingLimits.of(vectors, data.embeddings.seconds)
+    space = fit_space(data, np.ones(len(vectors), bool))
 
-    left_out = {corpus: left_out_scores(data, corpus) for corpus in np.unique(data.corpora).tolist()}
-    scores = np.concatenate([scores for scores, _ in left_out.values()])
-    fewest_pairs = min(num_pairs for _, num_pairs in left_out.values())
-    thresholds = Thresholds.fit([Strangers(1, scores, np.full(len(scores), np.nan))], fewest_pairs)
-    threshold = thresholds.at(USUAL_RATE, 1, np.nan)
-    for corpus, (scores, _) in left_out.items():
-        print(f"With {corpus} left out, {np.mean(scores >= threshold):.1%} of its strangers pass {threshold:.3f}.")
+    systems = list(user_systems(data))
+    print("With the ready-made space, on corpora and channels that were left out:")
+    model = fit_model(list(left_out_trials(data, limits)))
+    corpora = np.unique(data.corpora)
+    views = {corpus: ReadyMadeView(fit_space(data, data.corpora != corpus), limits.log_length) for corpus in corpora}
+    model = with_doubt(model, systems, views)
+    systems += user_systems(Rows.load(dict(np.load(other_source))))
+    print(f"With the spaces of {len(systems)} small systems, as on another network:")
+    for_other_networks = fit_model(list(own_view_trials(systems)))
+    for_other_networks = with_doubt(for_other_networks, systems)
 
-    scale = Vectors(list(map(str, range(len(everything)))), data.recordings.vectors).scale
+    scale = Vectors(list(map(str, range(len(vectors)))), vectors).scale
     domain = Domain(calibrated=False, median_seconds=WORD_SECONDS, vector_scale=scale)
-    judge = Judge(fusion, thresholds, domain, familiarity=None, crowding=crowding)
-    System(judge, {SIGNATURE: str(arrays["signature"])}).save(output, force=True)
+    fusion = Fusion(Describer(space, limits), Weights.of_adapted_cosine())
+    judge = Judge(fusion, domain, model, ReadyMadeView(space, limits.log_length), thresholds=None, familiarity=None)
+    contents = storage.stored(judge)
+    stamp = Stamp("system", dict(contents.settings), {SIGNATURE: str(arrays["signature"])})
+    more = storage.stored_model(ready_made.OTHER_NETWORKS, for_other_networks)
+    save_checked(output, stamp, {**contents.arrays, **more}, storage.restore, force=True)
     output.chmod(0o644)  # its speakers are those of public corpora
 
 
