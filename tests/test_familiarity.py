@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import soundfile
+import stand_ins
 from scipy.signal import butter, sosfilt
-from support import like_campplus
-from support import ROOT, Voices, gaussian, ok, refused, run, shell, voice, write_recordings
+from support import ROOT, Voices, like_campplus, ok, refused, run, shell, voice, write_recordings
 
 import spkrec
 from spkrec.decisions.familiarity import Familiarity
@@ -49,7 +50,7 @@ def share(decisions, status="accepted"):
 
 def of_format_2(system):
     familiarity = Familiarity.of_space(system.fusion.describer.space)
-    return spkrec.System(replace(system.judge, familiarity=familiarity), {})
+    return spkrec.System(replace(system.judge, familiarity=familiarity), system.voice_model, {})
 
 
 @pytest.mark.parametrize("as_stored", [lambda system: system, of_format_2], ids=["format 3", "format 2"])
@@ -69,7 +70,8 @@ def test_strong_evidence_still_decides_on_a_new_channel(system):
 def test_its_own_domain_is_familiar_and_keeps_its_rate(system):
     voices = old_voices(8)
     strangers = neighbours(system, voices.draw(1500, 1)[0])
-    assert 0.002 < share(strangers) < 0.02 and share(strangers, "rejected") > 0.95
+    assert share(strangers) < 0.01 and share(strangers, "rejected") > 0.95
+    assert share(neighbours(system, voices.draw(500, 2)[0], step=2)) > 0.97
     assert np.mean([decision.calibrated for decision in strangers]) > 0.95
 
 
@@ -81,7 +83,10 @@ def test_a_gallery_shows_how_strangers_score_in_its_audio(system):
     strangers = system.queries(voices.draw(200, 1, 6)[0])
     assert share([system.compare(known.subset([0]), query) for query in strangers]) > 0.2
     assert share([gallery.identify(query) for query in strangers]) < 0.03
-    assert sum(gallery.identify(known.subset([4 * person + 3])).name == f"p{person}" for person in range(12)) >= 10
+    # Bare vectors of an unknown network cannot show that a high score is the voice, and not the channel.
+    for person in range(12):
+        decision = gallery.identify(known.subset([4 * person + 3]), top=1)
+        assert decision.nearest[0].name == f"p{person}" and decision.status in ("accepted", "unfamiliar")
 
 
 def test_cannot_tell_has_its_own_exit_status_and_says_what_to_do(system):
@@ -162,22 +167,25 @@ def test_bare_vectors_get_a_second_opinion_only_if_they_are_of_its_network():
 
 
 @pytest.mark.slow
-def test_the_recipe_of_the_ready_made_system(stand_in_models):
-    write_recordings(Path("audio"), range(48), 4)
+def test_the_recipe_of_the_ready_made_system(_stand_in_folder, monkeypatch):
+    shutil.copytree(_stand_in_folder, "models")
+    onnx.save(stand_ins.speaker_network(seed=1), "models/resnet34.onnx")
+    monkeypatch.setenv("SPKREC_MODELS", str(Path("models").resolve()))
+    write_recordings(Path("audio"), range(96), 4, seconds=1.6)
     for split in ("train", "test"):
         Path("sentences", split).mkdir(parents=True)
-    for speaker, take in np.ndindex(48, 4):
+    for speaker, take in np.ndindex(96, 4):
         name = f"{speaker}-{take}"
         places = (f"books/{speaker}/1/{take}", f"sentences/{name}", f"words/w{take}/{speaker}_nohash_0")
-        path = Path(places[speaker // 16] + ".wav")
+        path = Path(places[speaker // 32] + ".wav")
         path.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(f"audio/speaker {speaker}/take {take}.wav", path)
-    for split, speakers in (("train", range(16, 24)), ("test", range(24, 32))):
+    for split, speakers in (("train", range(32, 48)), ("test", range(48, 64))):
         names = [f"{speaker}-{take}" for speaker in speakers for take in range(4)]
         Path(f"sentences/{split}/wav.scp").write_text("".join(f"{name} {name}.wav\n" for name in names))
         Path(f"sentences/{split}/utt2spk").write_text("".join(f"{name} {name[:2]}\n" for name in names))
         Path(f"sentences/{split}/spk2gender").write_text("".join(f"{speaker} m\n" for speaker in speakers))
         Path(f"sentences/{split}/spk2age").write_text("".join(f"{speaker} 30\n" for speaker in speakers))
     corpora = ["--books", "books", "--corpus", "sentences", "--commands", "words"]
-    assert "of strangers pass" in shell(ROOT / "recipes/default/run.sh", *corpora, "--channels", 4, "exp").stdout
+    assert "of strangers pass" in shell(ROOT / "recipes/default/run.sh", *corpora, "--channels", 2, "exp").stdout
     assert "array model_strangers_mean_weights" in ok("info exp/default.h5").stdout

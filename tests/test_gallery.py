@@ -46,15 +46,15 @@ def test_answers_and_exit_statuses(people):
 
 @pytest.mark.parametrize("size", [1, 100])
 def test_the_false_alarm_rate_is_for_the_whole_query(size, simulated_system):
-    voices, accepted = Voices(seed=size), []
+    voices, accepted, found = Voices(seed=size), [], []
     for _ in range(300 // size if size == 1 else 3):
-        gallery, (known, _) = spkrec.Gallery(simulated_system), voices.draw(size, 3)
+        gallery, (known, _) = spkrec.Gallery(simulated_system), voices.draw(size, 4)
         for person in range(size):
-            gallery.enroll(f"p{person}", known.subset(range(3 * person, 3 * person + 3)), force=True)
+            gallery.enroll(f"p{person}", known.subset(range(4 * person, 4 * person + 3)), force=True)
+        found += [gallery.identify(known.subset([4 * k + 3]), 0.05).name == f"p{k}" for k in range(size)]
         strangers, _ = voices.draw(5 * size, 1)
         accepted += [gallery.identify(query, 0.05).accept for query in simulated_system.queries(strangers)]
-    least = 0.05 / 3 if size > 1 else 0  # for one person, 5% would need a yes against the evidence
-    assert least < np.mean(accepted) < 0.05 * 2
+    assert 0 < np.mean(accepted) < 0.05 and np.mean(found) > 0.5
 
 
 def test_enrolling_adds_counts_a_repeat_once_and_refuses_somebody_else(people):

@@ -70,8 +70,9 @@ def test_one_side_may_show_it_for_both(ready):
     assert old_gallery.usual_threshold == pytest.approx(expected(ready.judge, {"kept": 0.7}).usual_threshold, abs=0.03)
 
 
-def test_vectors_of_another_scale_get_no_lower_threshold(ready):
-    assert expected(ready.judge, {"length": 1}).usual_threshold > expected(ready.judge).usual_threshold - 0.01
+def test_another_programs_scale_is_not_taken_for_a_kind_or_a_harsh_channel(ready):
+    short, long = (expected(ready.judge, {"length": length}).usual_threshold for length in (0.01, 1000))
+    assert short == pytest.approx(long) and short > expected(ready.judge, {"length": 5}).usual_threshold
 
 
 def test_more_recordings_narrow_the_strangers(ready):
@@ -92,7 +93,7 @@ def test_a_second_opinion_keeps_strangers_out_and_right_people_in(ready):
     channel = np.linalg.svd(space.projection)[0][:, -1]
     system = spkrec.build_system(*like_campplus(60, 4, without=channel))
     vectors, _ = like_campplus(150, 2, seed=5)
-    queries = system.queries(replace(vectors, values=vectors.values + 1.3 * vectors.scale[0] * channel))
+    queries = system.queries(replace(vectors, values=vectors.values + 0.8 * vectors.scale[0] * channel))
     decisions = [system.compare(*queries[row : row + 2]) for row in range(len(queries) - 1)]
     right, strangers = decisions[::2], decisions[1::2]
     assert np.mean([own.llr > system.judge.thresholds.at(0.01, 1, 4) for own in strangers]) > 0.5

@@ -14,12 +14,13 @@ from spkrec.decisions.embeddings import Embeddings
 from spkrec.decisions.judge import Judge
 from spkrec.decisions.strangers import Knowledge, Signs, StrangerModel
 from spkrec.decisions.views import ReadyMadeView
+from spkrec.errors import SpkrecError
 from spkrec.evaluation.calibration import logistic_regression
 
 OWN_PAIRS, OTHER_PAIRS = 20, 8  # of each cell
 PENALTY = 1e-4  # on the squared weights
 # The caution is the highest of these log odds that keeps so many of the right people on a system's own audio.
-CAUTIONS, KEPT_SHARE = np.linspace(0, np.log(100), 24), 0.95
+CAUTIONS, KEPT_SHARE = np.linspace(0, np.log(100), 24), 0.85
 
 
 class Found(NamedTuple):
@@ -39,6 +40,8 @@ def with_doubt(
 
     def found(is_own: bool, knowledge: Knowledge) -> Found:
         rows = np.array(list(_pairs(model, systems, views, is_own, knowledge)))
+        if not len(rows):
+            raise SpkrecError("the corpora have too few speakers to build small systems on. Give the whole corpora.")
         return Found(np.nan_to_num(rows[:, 1:]), rows[:, 0])
 
     weights, cautions = zip(*(_fit(found(True, own), found(False, own)) for own in Knowledge), strict=True)

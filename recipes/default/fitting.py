@@ -18,7 +18,7 @@ DRAWS = 1_000_000  # of pairs by their weights, to read the tail from
 MOST_PAIRS = 200  # of a cell's strangers serve the regression. More say little that is new.
 
 
-class Trials(NamedTuple):
+class CellPairs(NamedTuple):
     """One cell's pairs, in one view."""
 
     likeness: Array  # (pairs,)
@@ -29,7 +29,7 @@ class Trials(NamedTuple):
     group: int  # of its channel
 
     @classmethod
-    def of(cls, data: Rows, view: View, pairs: Pairs) -> "Trials":
+    def of(cls, data: Rows, view: View, pairs: Pairs) -> "CellPairs":
         described = view.describe(data.embeddings.rows(pairs.rows))
         likeness, terms = described.likeness(pairs.first, pairs.second), described.terms(pairs.first, pairs.second)
         # A vector of freak length counts as having the cell's usual one.
@@ -42,7 +42,7 @@ class Trials(NamedTuple):
         return np.flatnonzero(self.pairs.is_target == is_target)
 
 
-def fit_model(cells: Sequence[Trials]) -> StrangerModel:
+def fit_model(cells: Sequence[CellPairs]) -> StrangerModel:
     """The weights of the doubt are still zero."""
     strangers, stranger_deviates = _fit_class(cells, is_target=False)
     right_people, right_deviates = _fit_class(cells, is_target=True)
@@ -60,10 +60,10 @@ def fit_model(cells: Sequence[Trials]) -> StrangerModel:
     return StrangerModel(strangers, tail, right_people, low_tail, same_voices, gallery_prior, no_weights, no_cautions)
 
 
-def _fit_class(cells: Sequence[Trials], is_target: bool) -> tuple[Regression, list[Array]]:
+def _fit_class(cells: Sequence[CellPairs], is_target: bool) -> tuple[Regression, list[Array]]:
     """The regression on all cells, and each cell's standard scores by weights that never saw its channel."""
 
-    def fit(chosen: Sequence[Trials]) -> Regression:
+    def fit(chosen: Sequence[CellPairs]) -> Regression:
         places = [(cell, own[:: 1 + len(own) // MOST_PAIRS]) for cell in chosen if len(own := cell.of_class(is_target))]
         terms = np.concatenate([cell.terms[own] for cell, own in places])
         likeness = np.concatenate([cell.likeness[own] for cell, own in places])
@@ -79,14 +79,14 @@ def _fit_class(cells: Sequence[Trials], is_target: bool) -> tuple[Regression, li
     return fit(cells), deviates
 
 
-def _drawn(cells: Sequence[Trials], deviates: Sequence[Array]) -> Array:
+def _drawn(cells: Sequence[CellPairs], deviates: Sequence[Array]) -> Array:
     """A sample in which each cell counts by its weight, however many pairs it has."""
     each = zip(cells, deviates, strict=True)
     weights = np.concatenate([np.full(len(own), cell.pairs.weight / max(len(own), 1)) for cell, own in each])
     return np.random.default_rng(0).choice(np.concatenate(deviates), DRAWS, p=weights / weights.sum())
 
 
-def _covariances(cell: Trials, deviates: Array) -> tuple[float, float]:
+def _covariances(cell: CellPairs, deviates: Array) -> tuple[float, float]:
     """Between a test's deviates against two recordings: of one other person, and of two other people."""
     own = cell.of_class(is_target=False)
     people = cell.people

@@ -4,7 +4,7 @@
 # Usage: run.sh [OPTIONS] [EXP]
 #
 # The corpora are LibriSpeech (Panayotov et al., 2015), speechocean762 (Zhang et al., 2021) and mini Speech Commands
-# (Warden, 2018), all under CC BY 4.0. It takes about twenty minutes on two cores. The result is EXP/default.h5, by
+# (Warden, 2018), all under CC BY 4.0. It takes about forty minutes on two cores. The result is EXP/default.h5, by
 # default in exp/default. To ship it, copy it to spkrec/system/default.h5.
 set -eo pipefail
 # shellcheck source=recipes/utils/options.sh

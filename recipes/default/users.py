@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from cells import some
-from fitting import Trials
+from fitting import CellPairs
 from rows import Rows
 
 from spkrec.arrays import Array
@@ -57,10 +57,10 @@ def user_systems(data: Rows) -> Iterator[UserSystem]:
             yield UserSystem(data, building.build(labelled, embeddings).trained, own_cells, others)
 
 
-def own_view_trials(systems: Sequence[UserSystem]) -> Iterator[Trials]:
+def own_view_trials(systems: Sequence[UserSystem]) -> Iterator[CellPairs]:
     random = np.random.default_rng(0)
     for data, trained, _, other_cells in systems:
         view = OwnView(trained.fusion, trained.familiarity)
         for cell in other_cells:
-            yield Trials.of(data, view, data.within(cell))
-            yield Trials.of(data, view, data.across_channels(cell, random))
+            yield CellPairs.of(data, view, data.within(cell))
+            yield CellPairs.of(data, view, data.across_channels(cell, random))
