@@ -22,7 +22,6 @@ from corpora import Recording
 from spkrec.arrays import Array, spans
 from spkrec.data.lineage import SIGNATURE
 from spkrec.decisions.embeddings import Embedding
-from spkrec.diarization.windows import WINDOW_SECONDS
 from spkrec.errors import reported
 from spkrec.extraction.loading import load_extractor
 from spkrec.extraction.neural import NeuralExtractor
@@ -31,6 +30,7 @@ from spkrec.frontend.streams import SampleRate
 from spkrec.logs import progress
 from spkrec.neural.speech import Speech
 from spkrec.resources import parallel_map
+from spkrec.speakers.voice_model import WINDOW_SECONDS
 from spkrec.store.files import replacing
 
 RECORDINGS = 12  # of each speaker

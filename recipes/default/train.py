@@ -12,9 +12,10 @@ from pathlib import Path
 
 import numpy as np
 from doubt import with_doubt
-from fitting import Trials, fit_model
+from fitting import CellPairs, fit_model
 from rows import Rows
 from users import own_view_trials, user_systems
+from voices import fit_voice_model
 
 from spkrec.arrays import Array, symmetric, unit_length
 from spkrec.backend.space import Space
@@ -55,7 +56,7 @@ def fit_space(data: Rows, chosen: Array) -> Space:
     return Space.fit(everybody, WITHIN_PRIOR, DISGUISE_WEIGHT * with_disguises + CELL_WEIGHT * with_cell)
 
 
-def left_out_trials(data: Rows, limits: RecordingLimits) -> Iterator[Trials]:
+def left_out_trials(data: Rows, limits: RecordingLimits) -> Iterator[CellPairs]:
     """Each cell, in a space that has met neither its corpus nor its channel."""
     random = np.random.default_rng(0)
     halves = np.where(data.channels > 0, data.channels, data.cells) % CHANNEL_HALVES
@@ -63,8 +64,8 @@ def left_out_trials(data: Rows, limits: RecordingLimits) -> Iterator[Trials]:
         is_other = (data.corpora != corpus) & ((data.channels == 0) | (halves != half))
         view = ReadyMadeView(fit_space(data, is_other), limits.log_length)
         for cell in data.each_cell((data.corpora == corpus) & (halves == half)):
-            yield Trials.of(data, view, data.within(cell))
-            yield Trials.of(data, view, data.across_channels(cell, random))
+            yield CellPairs.of(data, view, data.within(cell))
+            yield CellPairs.of(data, view, data.across_channels(cell, random))
 
 
 def main(source: Path, other_source: Path, output: Path) -> None:
@@ -89,7 +90,7 @@ def main(source: Path, other_source: Path, output: Path) -> None:
     domain = Domain(calibrated=False, median_seconds=WORD_SECONDS, vector_scale=scale)
     fusion = Fusion(Describer(space, limits), Weights.of_adapted_cosine())
     judge = Judge(fusion, domain, model, ReadyMadeView(space, limits.log_length), thresholds=None, familiarity=None)
-    contents = storage.stored(judge)
+    contents = storage.stored(judge, fit_voice_model(data))
     stamp = Stamp("system", dict(contents.settings), {SIGNATURE: str(arrays["signature"])})
     more = storage.stored_model(ready_made.OTHER_NETWORKS, for_other_networks)
     save_checked(output, stamp, {**contents.arrays, **more}, storage.restore, force=True)

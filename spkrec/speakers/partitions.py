@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.sparse import csr_array
 
-from spkrec.arrays import Array, spans, unit_length
-from spkrec.resources import parallel_map
+from spkrec.arrays import Array
 from spkrec.speakers.groups import Groups
 
 MOVES = 6  # rounds of moving vectors between clusters. Hardly any moves later.
 POOR_FIT = 0.05  # a vector that is alone joins a cluster that suits it better than this share of members are suited
-BLOCK_ROWS = 256  # clusters that look for their nearest at a time, so that memory grows only with their number
 TINY = 1e-6  # stands in for zero in a division
 
 
@@ -59,6 +58,17 @@ def count(labels: Array) -> int:
     return int(labels.max()) + 1
 
 
+def membership(labels: Array, weights: Array | None = None) -> csr_array:
+    """(clusters, N): each vector's weight, or 1, in the row of its cluster."""
+    weights = np.ones(len(labels), np.float32) if weights is None else weights
+    return csr_array((weights, (labels, np.arange(len(labels)))))
+
+
+def members(labels: Array) -> list[Array]:
+    """The rows of each cluster."""
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+
+
 def renumbered(labels: Array) -> Array:
     _, numbers = np.unique(labels, return_inverse=True)
     return numbers
@@ -81,36 +91,3 @@ def moved(points: Array, labels: Array) -> Array:
         cosines[rows[is_alone], labels[is_alone]] = staying_alone
         labels = renumbered(cosines.argmax(axis=1))
     return labels
-
-
-def merged(points: Array, labels: Array, consistency: float, least_likeness: float) -> Array:
-    """Merge clusters while their likeness is above `least_likeness`.
-
-    The likeness of two clusters is the cosine that their means would have without noise, so it is near 1 for one
-    person. `consistency` is the usual cosine between two vectors of one person, which says how noisy a mean is.
-    """
-    while count(labels) > 1:
-        groups = Groups(points, labels, count(labels))
-        signal_shares = groups.counts * consistency / (1 + (groups.counts - 1) * consistency)
-        centres = unit_length(groups.means) / np.sqrt(signal_shares)[:, None].astype(points.dtype)
-        nearest, likeness = _nearest(centres)
-        # Two clusters that are each other's nearest can be merged at once, whatever happens to the others.
-        numbers = np.arange(len(centres))
-        merges = (nearest[nearest] == numbers) & (likeness > least_likeness)
-        if not merges.any():
-            break
-        new_numbers = np.where(merges, np.minimum(numbers, nearest), numbers)
-        labels = renumbered(new_numbers)[labels]
-    return labels
-
-
-def _nearest(centres: Array) -> tuple[Array, Array]:
-    """For each row, the other row with the highest dot product, and that product."""
-
-    def of_block(block: slice) -> Array:
-        products = centres[block] @ centres.T
-        np.fill_diagonal(products[:, block], -np.inf)
-        return products.argmax(axis=1)
-
-    nearest = np.concatenate(list(parallel_map(of_block, spans(len(centres), BLOCK_ROWS))))
-    return nearest, np.vecdot(centres, centres[nearest])
