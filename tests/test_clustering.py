@@ -34,6 +34,13 @@ def test_it_can_answer_one_and_four_and_everybody(num_speakers, utterances, seed
     assert len(set(found)) == num_speakers and adjusted_rand_score(speakers, found) > 0.9
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("counts", [8 * [2], 8 * [2] + 7 * [1], [3, 1]], ids=["16 of 8", "23 of 15", "4 of 2"])
+def test_a_few_clean_voices_are_counted_rightly(counts, seed):
+    vectors, speakers = Voices(seed, noise=0.5, dim=192).draw(len(counts), counts, 20)
+    assert adjusted_rand_score(speakers, clusters(vectors)) == 1
+
+
 def test_strangers_with_only_positive_numbers_are_not_one_voice():
     vectors, _ = Voices(dim=192).draw(60, 1)
     assert len(set(clusters(np.abs(vectors.values)))) == 60

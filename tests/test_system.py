@@ -82,7 +82,9 @@ def test_strangers_give_a_threshold_but_no_calibration():
     assert "Nobody seems to speak twice" in said and "uncalibrated" in said
     system, (others, _) = spkrec.System.load("system.h5"), voices.draw(1200, 1)
     decisions = [system.compare(others.subset([k]), others.subset([k + 1]), 0.05) for k in range(1199)]
-    assert 0.025 < np.mean([d.accept for d in decisions]) < 0.08 and not decisions[0].calibrated
+    assert 0.025 < np.mean([d.llr > system.judge.thresholds.at(0.05, 1, d.seconds) for d in decisions]) < 0.08
+    # A decision is for strangers of one gender, who are half of all. These simulated ones have none.
+    assert 0.01 < np.mean([d.accept for d in decisions]) < 0.04 and not decisions[0].calibrated
     assert len(set(spkrec.cluster("strangers.npz").values())) == 200
 
 
@@ -107,8 +109,6 @@ def test_a_recording_and_its_copy_are_one_stranger():
     vectors, _ = Voices().draw(24, 1)
     with pytest.raises(spkrec.SpkrecError, match="from 12 people"):
         spkrec.build_system(vectors, None, [f"recording{row // 2}" for row in range(24)])
-    with pytest.raises(spkrec.SpkrecError, match="clustering needs 20"):
-        spkrec.cluster(vectors.subset(range(12)))
 
 
 def test_the_command(vector_files):

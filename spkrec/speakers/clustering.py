@@ -5,12 +5,10 @@ where the silhouette is best. Those clusters show how a voice varies in this dom
 which we cluster again.
 
 Among a few speakers, nothing stands out in that way: one voice looks just like a crowd in which nobody speaks twice.
-There we rely on the cosine's own scale. Small clusters are merged while they are alike, and the result is believed if
-each cluster is as consistent as a voice is. If it is not, nobody speaks twice.
+There the model of voices decides, which also counts the speakers of a recording. See `merging`.
 """
 
 from dataclasses import dataclass
-from itertools import groupby
 
 import numpy as np
 from scipy.special import ndtri
@@ -18,16 +16,19 @@ from scipy.special import ndtri
 from spkrec.arrays import Array, matrix_power, unit_length
 from spkrec.backend.space import Space, towards_identity
 from spkrec.backend.speakers import Labelled, mean_and_cov
-from spkrec.errors import SpkrecError
 from spkrec.resources import parallel_map
+from spkrec.speakers.bounds import UNKNOWN, Bounds
 from spkrec.speakers.groups import LEAST_CONSISTENCY, Groups, middle_and_spread
-from spkrec.speakers.partitions import Fit, Tree, count, merged, moved, renumbered
+from spkrec.speakers.merging import IN_ONE_RECORDING, Clusters, merged, usual_likeness
+from spkrec.speakers.partitions import Fit, Tree, count, moved, renumbered
+from spkrec.speakers.voice_model import WINDOW_SECONDS, Points, VoiceModel
 
 MAX_VECTORS = 5000  # Ward's method holds a distance for every pair
 NEIGHBOURS = 25  # of a vector, which usually include most of its speaker's other ones
 
 # Among many speakers.
 LEAST_CROWD = 20  # among fewer vectors, strangers can look like pairs
+FEW_VECTORS = 40  # among fewer, the model of voices counts better than the silhouette
 ROUNDS = 5  # of clustering. The space hardly improves after these.
 COARSE_CUTS, FINE_CUTS, FINE_RANGE = 30, 17, 1.25  # sizes that are tried: first all over, and then around the best
 MOST_CLUSTERS = 0.8  # of the vectors. With more, nearly every vector would be alone.
@@ -41,39 +42,11 @@ CHANCE_PARTNERS = 0.01  # the share of vectors that would seem to have a partner
 LEAST_PARTNERS = 0.4  # real strangers gave up to a third
 
 # Among a few speakers.
-FIRST_CLUSTERS = 12  # more than the speakers of nearly any conversation
-FIRST_CLUSTER_SIZE = 5  # vectors, on average. The mean of fewer is too noisy to compare.
-# Two clusters that are less alike than the first of these are two people, and more alike than the last, one person.
-# Between them it depends on the domain, so the partition that lasts over the widest range is taken.
-LIKENESSES = np.linspace(0.5, 0.8, 13)
-# The least mean cosine between two vectors of one voice, by their seconds of speech. Strangers on the telephone, who
-# are the most alike that we have met, stay below it.
-VOICE_SECONDS, VOICE_CONSISTENCY = (0.5, 1.5, 3), (0.34, 0.42, 0.52)
-USUAL_SECONDS = 2.5  # where they are not known
-
-
-@dataclass(frozen=True)
-class Bounds:
-    """What the user knows about the number of speakers."""
-
-    fewest: int = 1
-    most: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.fewest < 1 or (self.most is not None and self.most < self.fewest):
-            raise SpkrecError(
-                f"there cannot be at least {self.fewest} speakers and at most {self.most}. "
-                "Correct `min_speakers` or `max_speakers`."
-            )
-
-    def nearest(self, num_speakers: int) -> int:
-        return max(self.fewest, min(num_speakers, self.most or num_speakers))
-
-    def allow(self, num_speakers: int) -> bool:
-        return self.nearest(num_speakers) == num_speakers
-
-
-UNKNOWN = Bounds()
+FEW_SPEAKERS = 12  # more than those of nearly any conversation
+USUAL_SECONDS = 2.5  # of speech, where they are not known
+# The nearest strangers are more alike than the usual ones, and the more so the more people there are. Among K people,
+# they differ by K to the power of minus this, where the usual ones differ by 1.
+CROWDING = 0.25
 
 
 @dataclass(frozen=True)
@@ -97,15 +70,15 @@ def cluster(data: Unlabelled, bounds: Bounds = UNKNOWN, seed: int = 0) -> Array:
     if num_vectors > MAX_VECTORS:
         return _cluster_from_a_part(data, bounds, seed)
 
-    may_be_many = bounds.most is None or bounds.most > FIRST_CLUSTERS
-    if may_be_many and num_vectors >= LEAST_CROWD:
+    may_be_many = bounds.most is None or bounds.most > FEW_SPEAKERS
+    if may_be_many and num_vectors >= (LEAST_CROWD if data.has_repeats else FEW_VECTORS):
         labels = _among_many(data, bounds)
         if labels is not None:
             return labels
     labels = _among_few(data, bounds)
-    if _are_voices(data, labels) or not bounds.allow(num_vectors):
-        return labels
-    return np.arange(num_vectors)
+    # Among many strangers, a few are alike by chance.
+    is_chance = num_vectors >= FEW_VECTORS and not _speak_twice(data, labels)
+    return np.arange(num_vectors) if is_chance and bounds.allow(num_vectors) else labels
 
 
 def neighbourhoods(unit_vectors: Array, seed: int) -> Array:
@@ -133,12 +106,14 @@ def _cluster_from_a_part(data: Unlabelled, bounds: Bounds, seed: int) -> Array:
 
 
 def _extended(points: Array, rows: Array, part_labels: Array) -> Array:
-    if count(part_labels) <= FIRST_CLUSTERS:  # so many vectors of so few people hold nobody else
+    if count(part_labels) <= FEW_SPEAKERS:  # so many vectors of so few people hold nobody else
         return _nearest_clusters(points, Groups(points[rows], part_labels, count(part_labels)))
     fit = Fit.of(points[rows], part_labels)
     consistency = max(float(np.nanmedian(fit.own)), LEAST_CONSISTENCY)
-    halfway = (consistency + float(np.median(fit.other))) / 2
-    return merged(points, np.arange(len(points)), consistency, halfway / consistency)
+    # So much speech would make one person's vectors as alike as these are.
+    seconds = np.full(len(points), WINDOW_SECONDS * consistency / (1 - consistency))
+    shared = max(float(np.median(fit.other)), 0) / consistency
+    return merged(Clusters.of(_points(points, seconds)), min(shared, IN_ONE_RECORDING))
 
 
 def _with_count(points: Array, labels: Array, wanted: int) -> Array:
@@ -171,9 +146,13 @@ def _among_many(data: Unlabelled, bounds: Bounds) -> Array | None:
     for _ in range(ROUNDS - 1):
         space = Space.fit(Labelled(data.vectors, labels))
         labels, _ = _best_cut(space.directions(data.vectors), bounds)
+    return labels if _speak_twice(data, labels) else None
+
+
+def _speak_twice(data: Unlabelled, labels: Array) -> bool:
+    """Whether enough of the vectors are in clusters that have two sessions."""
     num_sessions = Labelled(data.vectors, labels, data.sessions).sessions_per_speaker()
-    share_repeated = np.mean(num_sessions[labels] > 1)
-    return labels if share_repeated >= LEAST_PARTNERS else None
+    return bool(np.mean(num_sessions[labels] > 1) >= LEAST_PARTNERS)
 
 
 def _partly_whitened(unit_vectors: Array, share: float) -> Array:
@@ -230,35 +209,19 @@ def _moved_within(points: Array, labels: Array, bounds: Bounds) -> Array:
 
 
 def _among_few(data: Unlabelled, bounds: Bounds) -> Array:
-    points = _view(data)
-    tree = Tree(points)
-    size = min(max(FIRST_CLUSTERS, 2 * bounds.fewest), len(points) // FIRST_CLUSTER_SIZE)
-    labels = moved(points, tree.cut(max(size, 1)))
+    """Most pairs are strangers, and show what strangers share. If most are more alike than that, it is one person."""
+    points = _points(_view(data), np.nan_to_num(data.seconds, nan=USUAL_SECONDS))
+    clusters, usual = Clusters.of(points), usual_likeness(points)
 
-    partitions = []
-    for likeness in reversed(LIKENESSES):
-        labels = _merged_and_moved(points, labels, likeness)
-        partitions.append(labels)
-    lasting = [list(same) for _, same in groupby(reversed(partitions), count)]  # of equals, the fewest come first
-    labels = max(lasting, key=len).pop()
-    if not bounds.allow(count(labels)):
-        labels = tree.cut(bounds.nearest(count(labels)))
-    return _moved_within(points, labels, bounds)
+    def among(num_people: int) -> Array:
+        shared = 1 - (1 - usual) * num_people**-CROWDING
+        return merged(clusters, shared, bounds=bounds)
+
+    return among(count(among(len(clusters))))
 
 
-def _merged_and_moved(points: Array, labels: Array, least_likeness: float) -> Array:
-    """Small clusters were chosen for being tight, so a voice's true consistency shows only as they are merged."""
-    while True:
-        consistency = max(_consistency(points, labels), LEAST_CONSISTENCY)
-        fewer = merged(points, labels, consistency, least_likeness)
-        if count(fewer) == count(labels):
-            return labels
-        labels = moved(points, fewer)
-
-
-def _consistency(points: Array, labels: Array) -> float:
-    groups = Groups(points, labels, count(labels))
-    return float(np.average(groups.seen_consistency, weights=groups.counts))
+def _points(unit_vectors: Array, seconds: Array) -> Points:
+    return VoiceModel.plain(unit_vectors.shape[1]).points(unit_vectors, seconds)
 
 
 def _view(data: Unlabelled) -> Array:
@@ -268,9 +231,3 @@ def _view(data: Unlabelled) -> Array:
 def _levelled(unit_vectors: Array) -> Array:
     """Some networks give only positive numbers, which makes any two vectors alike. This takes that away."""
     return unit_length(unit_vectors - unit_vectors.mean(axis=1, keepdims=True))
-
-
-def _are_voices(data: Unlabelled, labels: Array) -> bool:
-    consistency = _consistency(_levelled(data.vectors), labels)
-    seconds = np.nan_to_num(np.median(data.seconds), nan=USUAL_SECONDS)
-    return bool(consistency > np.interp(seconds, VOICE_SECONDS, VOICE_CONSISTENCY))

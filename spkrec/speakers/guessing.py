@@ -15,10 +15,12 @@ from spkrec.backend.validation import MIN_SPEAKERS
 from spkrec.errors import SpkrecError
 from spkrec.logs import QuietableLog, quietly
 from spkrec.speakers.audit import same_people
-from spkrec.speakers.clustering import LEAST_CROWD, VOICE_SECONDS, Unlabelled, cluster, neighbourhoods
+from spkrec.speakers.clustering import LEAST_CROWD, Unlabelled, cluster, neighbourhoods
 from spkrec.speakers.regulars import are_regulars
 
 log = QuietableLog(__name__)
+
+LONG_SECONDS = 10  # of speech
 
 
 class Guessed(NamedTuple):
@@ -37,7 +39,7 @@ def with_clusters(data: Labelled, start: Backend | None = None, seed: int = 0) -
         rows = unlabelled[neighbourhoods(unit.vectors[unlabelled], seed)]
         sessions = data.session_numbers[rows]
         # Taking strangers for a few voices would cost the user a system, so voices must be as plain as in long speech.
-        seconds = np.full(len(rows), max(VOICE_SECONDS))
+        seconds = np.full(len(rows), LONG_SECONDS)
         clusters = cluster(Unlabelled(unit.vectors[rows], sessions, seconds, _known_view(data, unit, rows, start)))
         found = are_regulars(unit.vectors[rows], sessions, clusters)
         if not found.any():

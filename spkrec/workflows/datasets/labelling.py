@@ -17,7 +17,8 @@ from spkrec.data.vectors import Vectors
 from spkrec.errors import SpkrecError, errors_about
 from spkrec.speakers import clustering
 from spkrec.speakers.audit import audit
-from spkrec.speakers.clustering import LEAST_CROWD, Bounds, Unlabelled
+from spkrec.speakers.bounds import Bounds
+from spkrec.speakers.clustering import Unlabelled
 from spkrec.speakers.copies import find_copies
 from spkrec.store.files import write_lines
 from spkrec.system.system import System
@@ -45,10 +46,8 @@ def cluster(
     _, originals, recordings = np.unique(find_copies(loaded.values, loaded.durations), True, True)
     if num_copies := len(loaded) - len(originals):
         log.warning("%s holds %d copies of its own vectors, which count once", loaded.path, num_copies)
-    needed = min_speakers if max_speakers else max(min_speakers, LEAST_CROWD)
-    if len(originals) < needed:
-        remedy = "Give more." if max_speakers else "Give more, or give `max_speakers`."
-        raise SpkrecError(f"{loaded.path} has {len(originals)} vectors, and clustering needs {needed}. {remedy}")
+    if len(originals) < min_speakers:
+        raise SpkrecError(f"{loaded.path} has {len(originals)} vectors. Give more, or lower `min_speakers`.")
 
     unit_vectors = unit_length(loaded.values[originals]).astype(np.float32)
     view = space.directions(unit_vectors) if space else None
