@@ -17,7 +17,7 @@ MATHS = {
     "backend": {"evaluation"},
     "speakers": {"backend", "evaluation"},
     "decisions": {"frontend", "speakers", "backend", "evaluation"},
-    "diarization": {"frontend", "speakers"},
+    "diarization": {"frontend", "neural", "speakers", "decisions"},
 }
 ORDER = ["data", "store", "io", "reporting", "extraction", "system", "workflows", "cli"]
 MAY_IMPORT = MATHS | {name: {*MATHS, *ORDER[:place]} for place, name in enumerate(ORDER)}

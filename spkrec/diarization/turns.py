@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spkrec.arrays import Array, covers, runs
+from spkrec.decisions.embeddings import Embedding
 
 
 class Turn(NamedTuple):
@@ -16,20 +17,43 @@ class Turn(NamedTuple):
     speaker: str
 
 
-class Speaker(NamedTuple):
-    """One speaker of one recording."""
+class Voice(NamedTuple):
+    """One speaker of one recording. It has a `label`, its `turns`, their `seconds`, and a `vector`.
+
+    `channel` counts from 0. It is None if all the channels hold the same people.
+    """
 
     label: str
     times: Array  # (turns, 2): start and end in seconds
-    channel: int | None = None  # from 0. None if all the channels hold the same people.
+    channel: int | None = None
+    embedding: Embedding | None = None
+
+    @property
+    def turns(self) -> list[Turn]:
+        """When this voice speaks, in order."""
+        return [Turn(start, end, self.label) for start, end in self.times.tolist()]
 
     @property
     def seconds(self) -> float:
+        """The length of all its turns."""
         return float(np.diff(self.times).sum())
 
+    @property
+    def vector(self) -> Array | None:
+        """The network's vector of what it says alone. None if it never speaks alone."""
+        return self.embedding.vector if self.embedding else None
 
-def turns_of(speakers: Iterable[Speaker]) -> list[Turn]:
-    return sorted(Turn(start, end, speaker.label) for speaker in speakers for start, end in speaker.times.tolist())
+
+def turns_of(voices: Iterable[Voice]) -> list[Turn]:
+    return sorted(turn for voice in voices for turn in voice.turns)
+
+
+def first_seconds(times: Array, seconds: float) -> Array:
+    """The beginning of these turns, up to that length in all."""
+    starts, ends = times.T
+    seconds_before = np.cumsum(ends - starts) - (ends - starts)
+    cut_ends = np.minimum(ends, starts + seconds - seconds_before)
+    return np.column_stack([starts, cut_ends])[cut_ends > starts]
 
 
 def alone(speakers: Sequence[Array]) -> list[Array]:

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from spkrec.arrays import Array, covers
-from spkrec.diarization.turns import Speaker, alone
+from spkrec.diarization.turns import Voice, alone
 from spkrec.errors import SpkrecError
-from spkrec.extraction.tape import Tape
 from spkrec.frontend import sides
+from spkrec.frontend.tape import Tape
 from spkrec.io.audio import OVERSHOOT_SECONDS
 
 
-def on_their_sides(speakers: Sequence[Speaker], tapes: Mapping[int | None, Tape]) -> list[Speaker]:
+def on_their_sides(speakers: Sequence[Voice], tapes: Mapping[int | None, Tape]) -> list[Voice]:
     """Each speaker with the key of their tape as the channel, and with only the times when they are alone on it."""
     seconds = max(tape.seconds for tape in tapes.values())
     last = max(speaker.times.max() for speaker in speakers)
@@ -29,11 +29,11 @@ def on_their_sides(speakers: Sequence[Speaker], tapes: Mapping[int | None, Tape]
     placed = []
     for side, own in times.items():
         each_alone = alone([np.concatenate(parts) for parts in own.values()])
-        placed += [Speaker(label, turns, side) for label, turns in zip(own, each_alone, strict=True)]
+        placed += [Voice(label, turns, side) for label, turns in zip(own, each_alone, strict=True)]
     return placed
 
 
-def _heard_side(speaker: Speaker, tapes: Mapping[int | None, Tape]) -> int | None:
+def _heard_side(speaker: Voice, tapes: Mapping[int | None, Tape]) -> int | None:
     if len(tapes) == 1:
         return next(iter(tapes))
     steps = np.arange(0, speaker.times.max(), sides.STEP_SECONDS) + sides.STEP_SECONDS / 2

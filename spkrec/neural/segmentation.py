@@ -3,7 +3,6 @@
 It often takes two voices for one, so who speaks is left to the vectors of windows.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,8 @@ import numpy as np
 from spkrec.arrays import Array
 from spkrec.errors import SpkrecError
 from spkrec.frontend.offset import without_offset
+from spkrec.frontend.resampling import resampled
+from spkrec.frontend.tape import Tape
 from spkrec.neural.network import Network
 from spkrec.resources import parallel_map
 
@@ -37,13 +38,13 @@ class Segmenter:
             raise SpkrecError("this is not pyannote's segmentation model, version 3. Remove or rename it.")
         self.network = network
 
-    def segment(self, read: Callable[[float, float], Array], seconds: float) -> Segmentation:
-        """`read` gives the samples at RATE between two times."""
-        num_frames = int(seconds * RATE / FRAME)
+    def segment(self, tape: Tape) -> Segmentation:
+        num_frames = int(tape.seconds * RATE / FRAME)
         starts = range(0, max(num_frames - HOP_FRAMES, 1), HOP_FRAMES)
 
         def of_chunk(start: int) -> Array:
-            return self._classes(read(start * FRAME / RATE, (start + CHUNK_FRAMES) * FRAME / RATE))
+            times = np.array([[start, start + CHUNK_FRAMES]]) * FRAME / RATE
+            return self._classes(resampled(tape.read(times), tape.rate, RATE))
 
         sums = np.tile([TINY, 0, 0], (num_frames + 2 * CHUNK_FRAMES, 1))  # a frame that no chunk covers is silent
         is_change = np.zeros(len(sums), bool)
