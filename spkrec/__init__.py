@@ -20,7 +20,8 @@ _HOMES = {
     "system.system": ["System"],
     "system.decision": ["Decision"],
     "system.gallery": ["Gallery"],
-    "diarization.turns": ["Turn"],
+    "diarization.turns": ["Turn", "Voice"],
+    "extraction.queries": ["Query"],
     "workflows.datasets.labelling": ["cluster", "audit_labels"],
     "workflows.extraction.embeddings": ["extract_embeddings"],
     "data.vectors": ["Vectors"],
@@ -40,7 +41,9 @@ if TYPE_CHECKING:
     from spkrec.data.trials import Trials as Trials
     from spkrec.data.vectors import Vectors as Vectors
     from spkrec.diarization.turns import Turn as Turn
+    from spkrec.diarization.turns import Voice as Voice
     from spkrec.errors import SpkrecError as SpkrecError
+    from spkrec.extraction.queries import Query as Query
     from spkrec.store.models import Model as Model
     from spkrec.system.decision import Decision as Decision
     from spkrec.system.gallery import Gallery as Gallery

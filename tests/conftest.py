@@ -9,9 +9,10 @@ os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PAT
 import pytest
 
 pytest.register_assert_rewrite("support")
+import numpy as np  # noqa: E402
 import onnx  # noqa: E402
 import stand_ins  # noqa: E402
-from support import Domain, Voices, needs, ok, write_recordings, write_set  # noqa: E402
+from support import Domain, Voices, needs, ok, talk, write_audio, write_recordings, write_set  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -105,3 +106,22 @@ def _stand_in_folder(tmp_path_factory):
 def stand_in_models(_stand_in_folder, monkeypatch):
     """The names of the pretrained models lead to tiny stand-ins."""
     monkeypatch.setenv("SPKREC_MODELS", str(_stand_in_folder))
+
+
+@pytest.fixture(scope="session")
+def _talk_system(_stand_in_folder, tmp_path_factory):
+    from spkrec import build_system
+
+    folder = tmp_path_factory.mktemp("system")
+    for speaker, take in np.ndindex(40, 3):
+        write_audio(folder / f"audio/{speaker}/{take}.wav", talk(100 + speaker, first_take=10 * take))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPKREC_MODELS", str(_stand_in_folder))
+        build_system(folder / "audio").save(folder / "system.h5")
+    return folder / "system.h5"
+
+
+@pytest.fixture
+def talk_system(_talk_system, stand_in_models):
+    """In the working directory: system.h5, which knows voices like those of `talk`."""
+    Path("system.h5").write_bytes(_talk_system.read_bytes())

@@ -134,11 +134,13 @@ def voice(speaker=0, utterance=0, seconds=1.0, rate=8000):
     return 0.5 * np.concatenate(bursts)
 
 
-def write_recordings(folder, speakers, utterances):
+def write_recordings(folder, speakers, utterances, seconds=1.0):
     for speaker in speakers:
         (folder / f"speaker {speaker}").mkdir(parents=True)
         for utterance in range(utterances):
-            soundfile.write(folder / f"speaker {speaker}/take {utterance}.wav", voice(speaker, utterance), 8000)
+            soundfile.write(
+                folder / f"speaker {speaker}/take {utterance}.wav", voice(speaker, utterance, seconds), 8000
+            )
 
 
 def write_experiment(data):
@@ -217,3 +219,21 @@ def like_campplus(num_speakers, utterances, seed=0, without=None):
     if without is not None:
         values -= np.outer(values @ without, without)
     return Vectors([f"u{row}" for row in range(len(values))], 6 * values, np.full(len(values), 4.0)), speakers
+
+
+RATE, TURN_SECONDS, PAUSE_SECONDS = 8000, 5, 0.5
+
+
+def talk(*speakers, first_take=10):
+    """A turn of five seconds for each entry, and a pause after it. None is a silent turn."""
+    parts = []
+    for turn, speaker in enumerate(speakers):
+        takes = range(first_take + 10 * turn, first_take + 10 * turn + TURN_SECONDS)
+        parts += [np.zeros(RATE) if speaker is None else voice(speaker, take) for take in takes]
+        parts.append(np.zeros(int(PAUSE_SECONDS * RATE)))
+    return np.concatenate(parts)
+
+
+def write_audio(path, samples):
+    Path(path).parent.mkdir(exist_ok=True, parents=True)
+    soundfile.write(path, samples, RATE)

@@ -5,52 +5,26 @@ import json
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import soundfile
+import stand_ins
 from stand_ins import hum
-from support import ok, refused, require_kaldis_rules, run, turns_in, voice
+from support import RATE, ok, refused, require_kaldis_rules, run, talk, turns_in, voice, write_audio
 
 import spkrec
-
-RATE, TURN_SECONDS, PAUSE_SECONDS = 8000, 5, 0.5
-
-
-def talk(*speakers, first_take=10):
-    """A turn of five seconds for each entry, and a pause after it. None is a silent turn."""
-    parts = []
-    for turn, speaker in enumerate(speakers):
-        takes = range(first_take + 10 * turn, first_take + 10 * turn + TURN_SECONDS)
-        parts += [np.zeros(RATE) if speaker is None else voice(speaker, take) for take in takes]
-        parts.append(np.zeros(int(PAUSE_SECONDS * RATE)))
-    return np.concatenate(parts)
-
-
-def write(path, samples):
-    Path(path).parent.mkdir(exist_ok=True, parents=True)
-    soundfile.write(path, samples, RATE)
-
-
-@pytest.fixture(scope="module")
-def _system_file(_stand_in_folder, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("system")
-    for speaker, take in np.ndindex(40, 3):
-        write(folder / f"audio/{speaker}/{take}.wav", talk(100 + speaker, first_take=10 * take))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SPKREC_MODELS", str(_stand_in_folder))
-        spkrec.build_system(folder / "audio").save(folder / "system.h5")
-    return folder / "system.h5"
+from spkrec.extraction.loading import load_extractor
 
 
 @pytest.fixture
-def calls(_system_file, stand_in_models):
+def calls(talk_system):
     """system.h5, a gallery with speaker 0 as Anna Lee and 1 as Bo, and the folder calls."""
-    Path("system.h5").write_bytes(_system_file.read_bytes())
     for speaker, name in enumerate(["Anna Lee", "Bo"]):
-        write(f"{speaker}.wav", talk(speaker, speaker, first_take=500))
+        write_audio(f"{speaker}.wav", talk(speaker, speaker, first_take=500))
         ok("enroll system.h5", Path(name), f"{speaker}.wav people.h5")
-    write("calls/a.wav", talk(2, 0, 2, 0))
-    write("calls/b.wav", talk(3, 3))
-    write("calls/more/c.flac", talk(2, 4, 2, 4))
+    write_audio("calls/a.wav", talk(2, 0, 2, 0))
+    write_audio("calls/b.wav", talk(3, 3))
+    write_audio("calls/more/c.flac", talk(2, 4, 2, 4))
 
 
 def test_diarize_writes_the_turns_and_names_enrolled_people(calls):
@@ -95,6 +69,39 @@ def test_python_takes_any_form_of_audio(calls):
         system.compare(b"not audio", content)
 
 
+def test_voices_have_turns_seconds_and_a_vector_that_serves_as_audio(calls):
+    system = spkrec.System.load("system.h5")
+    first, second = system.voices("calls/a.wav")
+    assert sorted(first.turns + second.turns) == system.diarize("calls/a.wav")
+    assert (second.label, second.seconds) == ("speaker2", pytest.approx(10, abs=0.3))
+    assert system.compare(second, "0.wav") and system.compare(second.vector, "0.wav")
+    assert not system.compare(first, "0.wav")
+    (printed,) = json.loads(ok("diarize --json --system system.h5 calls/a.wav out.rttm").stdout)
+    assert printed["recording"] == "a" and printed["voices"][1]["turns"] == second.times.tolist()
+    np.testing.assert_allclose(printed["voices"][1]["vector"], second.vector)
+    assert len(system.voices("calls/a.wav", num_speakers=3)) == 3
+
+
+def test_a_query_is_heard_once_and_only_its_own_network_takes_it(calls, monkeypatch):
+    system, runs = spkrec.System.load("system.h5"), []
+    detect = system.extractor.detector.speech
+    monkeypatch.setattr(system.extractor.detector, "speech", lambda *own: runs.append(1) or detect(*own))
+    one, two = system.query("0.wav"), system.query("calls/a.wav")
+    assert system.compare(one, one).accept and len(runs) == 2
+    assert one.vector.shape == (system.dim,) and two.vector is None and len(two.voices) == 2
+    assert spkrec.System.load("system.h5").compare(one, "0.wav") == system.compare("0.wav", "0.wav")
+    onnx.save(stand_ins.speaker_network(seed=1), "other.onnx")
+    system.lineage = system.lineage | load_extractor("other.onnx").lineage
+    with pytest.raises(spkrec.SpkrecError, match="another neural extractor"):
+        system.compare(one, one)
+
+
+def test_three_seconds_of_each_are_two_voices(calls):
+    write_audio("short.wav", np.concatenate([voice(speaker, take) for speaker in (2, 0) for take in range(3)]))
+    system = spkrec.System.load("system.h5")
+    assert len(system.voices("short.wav")) == len(system.query("short.wav").voices) == 2
+
+
 def test_verify_and_identify_judge_each_voice_and_say_when(calls):
     (found,) = json.loads(ok("identify --json --top 2 system.h5 people.h5 calls/a.wav").stdout)
     assert found["name"] == "Anna Lee" and [own["name"] for own in found["voices"]] == [None, "Anna Lee"]
@@ -109,7 +116,7 @@ def test_voices_share_the_false_alarm_rate(calls):
     gallery = spkrec.Gallery.load(spkrec.System.load("system.h5"), "people.h5")
     query = gallery.system.query("calls/a.wav")
     _, own = query.voices
-    by_itself = gallery.verify("Anna Lee", query._replace(embedding=own.embedding, voices=()))
+    by_itself = gallery.verify("Anna Lee", own)
     assert gallery.verify("Anna Lee", query).stranger_rate == pytest.approx(2 * by_itself.stranger_rate, rel=0.01)
 
 
@@ -127,10 +134,10 @@ def test_a_shared_agent_does_not_make_two_customers_one(calls):
 
 
 def test_the_sides_of_a_stereo_call_are_voices(calls):
-    write("call.wav", np.column_stack([talk(2), talk(1)]))
+    write_audio("call.wav", np.column_stack([talk(2), talk(1)]))
     (found,) = json.loads(ok("identify --json system.h5 people.h5 call.wav").stdout)
     assert (found["name"], found["channel"]) == ("Bo", 1)
-    write("two-microphones.wav", np.column_stack([talk(1), np.roll(talk(1), 5)]))
+    write_audio("two-microphones.wav", np.column_stack([talk(1), np.roll(talk(1), 5)]))
     assert "the same speaker (" in ok("compare system.h5 1.wav two-microphones.wav").stdout
 
 
@@ -167,7 +174,7 @@ def test_a_voice_that_is_not_there_is_never_another_one(calls):
 def test_an_answer_names_a_file_that_can_be_opened(calls):
     names = ["jan/my call.wav", "jan/my_call.wav", "feb/my call.wav"]
     for name in names:
-        write(name, talk(1))
+        write_audio(name, talk(1))
     assert [answer["audio"] for answer in json.loads(ok("identify --json system.h5 people.h5 jan feb").stdout)] == names
 
 
@@ -175,7 +182,7 @@ def test_an_answer_names_a_file_that_can_be_opened(calls):
 def test_two_names_are_two_speakers_in_rttm(calls, names):
     for speaker, name in enumerate(names):
         ok("enroll system.h5", Path(name), f"{speaker}.wav odd.h5")
-    write("both.wav", talk(0, 1, 0, 1))
+    write_audio("both.wav", talk(0, 1, 0, 1))
     ok("diarize --system system.h5 --gallery odd.h5 both.wav out.rttm")
     first, second, *later = [turn.speaker for turn in turns_in("out.rttm")["both"]]
     assert first != second and later == [first, second] and not first.startswith("speaker")
@@ -185,6 +192,8 @@ SEARCHES = [
     "identify system.h5 people.h5 {}",
     "--reuse diarize --system system.h5 {} out.rttm",
     "make-data --rttm in.rttm {} data",
+    "link-speakers --system system.h5 in.rttm {} out.rttm",
+    "review-speakers --system system.h5 in.rttm {} out.html",
     "build-system {} new.h5",
 ]
 
@@ -238,7 +247,7 @@ def hiss(seed, length):
 
 def test_channels_of_opposite_phase_do_not_cancel(calls):
     mono = talk(2, 0, 2, 0) / 10
-    write("tape.wav", np.column_stack([mono + 3 * hiss(0, len(mono)), 3 * hiss(1, len(mono)) - mono]))
+    write_audio("tape.wav", np.column_stack([mono + 3 * hiss(0, len(mono)), 3 * hiss(1, len(mono)) - mono]))
     ok("diarize --system system.h5 tape.wav out.rttm")
     ok("make-data --rttm out.rttm tape.wav data")
     assert len({turn.speaker for turn in turns_in("out.rttm")["tape"]}) == 2
@@ -248,7 +257,7 @@ def test_channels_of_opposite_phase_do_not_cancel(calls):
 @pytest.mark.parametrize("crosstalk", [0, 0.1])
 def test_two_sides_are_two_speakers_however_alike_they_sound(calls, crosstalk):
     left, right = talk(2, None, 2, None), talk(None, 2, None, 2)
-    write("call.wav", np.column_stack([left + crosstalk * right, right + crosstalk * left]))
+    write_audio("call.wav", np.column_stack([left + crosstalk * right, right + crosstalk * left]))
     ok("diarize --system system.h5 call.wav out.rttm")
     lines = [line.split() for line in Path("out.rttm").read_text().splitlines()]
     assert [(line[2], line[7]) for line in lines] == [("1", "speaker1"), ("2", "speaker2")] * 2
@@ -256,7 +265,7 @@ def test_two_sides_are_two_speakers_however_alike_they_sound(calls, crosstalk):
 
 def test_microphones_that_hear_each_other_well_give_no_speaker_twice(calls):
     left, right = talk(2, None, 2, None), talk(None, 0, None, 0)
-    write("room.wav", np.column_stack([left + 0.3 * right, right + 0.3 * left]) / 2)
+    write_audio("room.wav", np.column_stack([left + 0.3 * right, right + 0.3 * left]) / 2)
     ok("diarize --system system.h5 room.wav out.rttm")
     assert [turn.speaker for turn in turns_in("out.rttm")["room"]] == ["speaker1", "speaker2"] * 2
 
@@ -264,7 +273,7 @@ def test_microphones_that_hear_each_other_well_give_no_speaker_twice(calls):
 @pytest.mark.parametrize("flags", ["", "--channel 0", "--channel 1"])
 def test_a_voice_holds_only_its_own_side(calls, flags):
     sides = np.column_stack([talk(2, 2, None), talk(None, 3, 3)])
-    write("call.wav", sides)
+    write_audio("call.wav", sides)
     ok("diarize --system system.h5", flags, "call.wav out.rttm")
     ok("make-data --rttm out.rttm call.wav data")
     files = sorted(Path("data/audio").iterdir())
@@ -274,7 +283,7 @@ def test_a_voice_holds_only_its_own_side(calls, flags):
 
 
 def test_music_is_given_to_nobody(calls):
-    write("hold.wav", np.concatenate([talk(2), hum(12, RATE), talk(0)]))
+    write_audio("hold.wav", np.concatenate([talk(2), hum(12, RATE), talk(0)]))
     ok("diarize --system system.h5 hold.wav out.rttm")
     np.testing.assert_allclose([turn[:2] for turn in turns_in("out.rttm")["hold"]], [[0, 5], [17.5, 22.5]], atol=0.8)
 

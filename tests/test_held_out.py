@@ -41,7 +41,7 @@ def test_no_test_comes_from_a_session_of_its_enrolment(utterances):
 
 
 def bare(vectors):
-    return spkrec.Vectors(list(map(str, range(len(vectors)))), vectors, np.full(len(vectors), 3.0)).recordings
+    return spkrec.Vectors(list(map(str, range(len(vectors)))), vectors, np.full(len(vectors), 3.0)).embeddings
 
 
 def test_an_excerpt_never_meets_its_own_utterance():
@@ -72,7 +72,7 @@ def test_a_quality_is_trusted_only_within_its_limits():
 
 
 def test_a_system_needs_no_report(simulated_system):
-    System(simulated_system.judge, {}).save("bare.h5")
+    System(simulated_system.judge, simulated_system.voice_model, {}).save("bare.h5")
     plain, (vectors, _) = spkrec.System.load("bare.h5"), Voices(seed=1).draw(1, 2)
     pair = vectors.subset([0]), vectors.subset([1])
     assert plain.findings == {} and plain.compare(*pair) == simulated_system.compare(*pair)

@@ -28,6 +28,7 @@ NEEDED = (
 
 class Built(NamedTuple):
     trained: Trained
+    data: Labelled  # all that it learnt from, with the guessed speakers and the excerpts
     num_clusters: int  # of the speakers, those who were found by clustering
 
 
@@ -43,11 +44,12 @@ def build(
     is_guess = clustered.speakers != data.speakers
     if len(repeated_speakers(clustered)) < MIN_SPEAKERS:
         training = TrainingSet.of(_as_strangers(clustered, is_regular), embeddings, is_guess, excerpts)
-        return Built(train_on_strangers(training, seed), num_clusters=0)
+        return Built(train_on_strangers(training, seed), training.data, num_clusters=0)
 
-    trained = train(TrainingSet.of(clustered, embeddings, is_guess, excerpts), start, seed)
+    training = TrainingSet.of(clustered, embeddings, is_guess, excerpts)
+    trained = train(training, start, seed)
     _require_useful(trained)
-    return Built(trained, len(np.unique(clustered.speakers[is_guess])))
+    return Built(trained, training.data, len(np.unique(clustered.speakers[is_guess])))
 
 
 def _as_strangers(data: Labelled, is_regular: Array) -> Labelled:

@@ -30,7 +30,7 @@ LEAST_RANGE = 1e-5  # a term that varies less is constant, apart from rounding
 LEAST_VARIANCE = 1e-10
 
 
-class Trials(NamedTuple):
+class FoldTrials(NamedTuple):
     """Pairs of held-out utterances."""
 
     terms: Array  # (T, NUM_TERMS)
@@ -55,7 +55,7 @@ def learn_weights(
     by_fold = [
         _draw_trials(training, fold, describer, most, random) for fold, describer in zip(folds, describers, strict=True)
     ]
-    trials = Trials(*(np.concatenate(parts) for parts in zip(*by_fold, strict=True)))
+    trials = FoldTrials(*(np.concatenate(parts) for parts in zip(*by_fold, strict=True)))
     num_speakers = len(np.unique(trials.speakers))
     num_utterances = len(np.unique(np.concatenate([fold.rows for fold in folds])))
     penalties = _penalties(num_speakers, num_utterances) * _expected_variances(training, trials)
@@ -87,7 +87,7 @@ def learn_count_calibration(
 
 def _draw_trials(
     training: TrainingSet, fold: Fold, describer: Describer, most: int, random: np.random.Generator
-) -> Trials:
+) -> FoldTrials:
     """At most `most` of the fold's target pairs, and as many of its others."""
     is_target = fold.pair_speakers.first == fold.pair_speakers.second
     targets = random.permutation(np.flatnonzero(is_target))[:most]
@@ -100,7 +100,7 @@ def _draw_trials(
     speakers = np.column_stack([fold.speakers[pairs.first], fold.speakers[pairs.second]])
     is_excerpt = training.is_excerpt[fold.rows]
     is_whole = ~(is_excerpt[pairs.first] | is_excerpt[pairs.second])
-    return Trials(describer.terms(sides, pairs).as_array(), speakers, is_target[chosen], is_whole)
+    return FoldTrials(describer.terms(sides, pairs).as_array(), speakers, is_target[chosen], is_whole)
 
 
 def _without_habits(sides: Sides, speakers: Array, training: TrainingSet) -> Sides:
@@ -130,7 +130,7 @@ def _penalties(num_speakers: int, num_utterances: int) -> Array:
     return Terms(similarities, qualities, qualities).as_array()
 
 
-def _expected_variances(training: TrainingSet, trials: Trials) -> Array:
+def _expected_variances(training: TrainingSet, trials: FoldTrials) -> Array:
     """(NUM_TERMS,): each term's variance within a class.
 
     A squared difference is small in most pairs, and large for one unusual recording. A weight that suits the first
@@ -154,10 +154,10 @@ def _variances(values: Array, is_target: Array) -> Array:
     return (values[is_target].var(axis=0) + values[~is_target].var(axis=0)) / 2 + LEAST_VARIANCE
 
 
-def _unseen_scores(trials: Trials, by_fold: Sequence[Trials], penalties: Array) -> Array:
+def _unseen_scores(trials: FoldTrials, by_fold: Sequence[FoldTrials], penalties: Array) -> Array:
     """Each fold's scores, with weights that were learnt without its speakers."""
 
-    def of_fold(own: Trials) -> Array:
+    def of_fold(own: FoldTrials) -> Array:
         are_others = ~np.isin(trials.speakers, own.speakers).any(axis=1)
         weights = _regress(trials.terms[are_others], trials.is_target[are_others], penalties)
         return Weights.of_array(weights).scores(own.terms)

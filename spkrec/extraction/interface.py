@@ -2,15 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import Self
+from typing import NamedTuple, Self
+
+import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.data.lineage import Lineage
 from spkrec.decisions.embeddings import Embedding
 from spkrec.frontend.streams import SampleRate, Stream
-from spkrec.neural.network import Network
 from spkrec.neural.speech import SpeechDetector
 from spkrec.store.contents import Contents
+
+
+class Heard(NamedTuple):
+    embedding: Embedding | str  # or the reason why there is none
+    speech: Array  # (stretches, 2) in seconds, if the extractor knows them
 
 
 class Extractor(ABC):
@@ -25,10 +31,10 @@ class Extractor(ABC):
         Each stream is read to its end before the next one is asked for. Several threads may call this at once.
         """
 
-    def of_query(self, stream: Stream) -> Embedding | str:
+    def of_query(self, stream: Stream) -> Heard:
         """As `embed` for one utterance, with all else that this kind of extractor can tell a decision."""
         (outcome,) = self.embed([stream])
-        return outcome
+        return Heard(outcome, speech=np.empty((0, 2)))
 
     @property
     @abstractmethod
@@ -52,4 +58,4 @@ def stored_detector(detector: SpeechDetector | None) -> dict[str, Array]:
 def restore_detector(contents: Contents) -> SpeechDetector | None:
     if "speech_detector" not in contents.arrays:
         return None
-    return SpeechDetector(Network(contents.array("speech_detector", "detector_bytes").tobytes()))
+    return SpeechDetector(contents.array("speech_detector", "detector_bytes").tobytes())

@@ -1,7 +1,4 @@
-"""Getting an extractor of either kind: from the user's name for it, or from a system's file.
-
-Each kind is imported only when it is needed, because their libraries take a while to load.
-"""
+"""Getting an extractor of either kind: from the user's name for it, or from a system's file."""
 
 import os
 from pathlib import Path
@@ -9,9 +6,14 @@ from pathlib import Path
 from spkrec.data.lineage import Lineage
 from spkrec.errors import SpkrecError, errors_about
 from spkrec.extraction.interface import Extractor
+from spkrec.extraction.ivectors import IvectorExtractor
+from spkrec.extraction.neural import NeuralExtractor
 from spkrec.io.pretrained import PUBLISHED, SEGMENTER, SPEECH_DETECTOR, find_model, read_model
+from spkrec.ivector.tvm import memory_to_extract
+from spkrec.neural.fast_form import fast_network
 from spkrec.neural.network import Network
 from spkrec.neural.segmentation import Segmenter
+from spkrec.neural.speaker_network import SpeakerNetwork
 from spkrec.neural.speech import SpeechDetector
 from spkrec.resources import require_memory
 from spkrec.store.contents import Contents
@@ -24,11 +26,11 @@ MODEL_COPIES = 4  # of a network's file are in memory while it loads
 def load_detector(is_job: bool = False) -> SpeechDetector:
     path = find_model(SPEECH_DETECTOR, is_job)
     with errors_about(path):
-        return SpeechDetector(Network(read_model(path)))
+        return SpeechDetector(read_model(path))
 
 
-def load_segmenter(is_job: bool = False) -> Segmenter:
-    path = find_model(SEGMENTER, is_job)
+def load_segmenter() -> Segmenter:
+    path = find_model(SEGMENTER)
     with errors_about(path):
         return Segmenter(Network(read_model(path)))
 
@@ -49,21 +51,13 @@ def load_extractor(
 def restore_extractor(contents: Contents, lineage: Lineage) -> Extractor | None:
     """The extractor in a system's file. None if the system was built on vectors alone."""
     if "network" in contents.arrays:
-        from spkrec.extraction.neural import NeuralExtractor
-
         return NeuralExtractor.restore(contents, lineage)
     if "loadings" in contents.arrays:
-        from spkrec.extraction.ivectors import IvectorExtractor
-
         return IvectorExtractor.restore(contents, lineage)
     return None
 
 
 def _load_neural_extractor(path: Path, vad: bool, family: str | None, exact: bool, is_job: bool) -> Extractor:
-    from spkrec.extraction.neural import NeuralExtractor
-    from spkrec.neural.fast_form import fast_network
-    from spkrec.neural.speaker_network import SpeakerNetwork
-
     require_memory(MODEL_COPIES * path.stat().st_size, str(path), "Check that it is a model.")
     with errors_about(path):
         content = read_model(path)
@@ -74,9 +68,6 @@ def _load_neural_extractor(path: Path, vad: bool, family: str | None, exact: boo
 
 
 def _load_ivector_extractor(path: Path, exact: bool, is_job: bool) -> Extractor:
-    from spkrec.extraction.ivectors import IvectorExtractor
-    from spkrec.ivector.tvm import memory_to_extract
-
     stored = load_tvm(path)
     if stored.front_end is None:
         raise SpkrecError(

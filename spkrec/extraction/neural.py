@@ -11,7 +11,7 @@ from spkrec.data.ids import fingerprint
 from spkrec.data.lineage import SIGNATURE, Lineage, differing_stage, signature
 from spkrec.decisions.embeddings import Embedding
 from spkrec.errors import SpkrecError
-from spkrec.extraction.interface import Extractor, restore_detector, stored_detector
+from spkrec.extraction.interface import Extractor, Heard, restore_detector, stored_detector
 from spkrec.frontend.disguises import disguised
 from spkrec.frontend.sound import SoundMeter, SoundOfPieces
 from spkrec.frontend.streams import SampleRate, Stream, pieces
@@ -65,8 +65,21 @@ class NeuralExtractor(Extractor):
     def embed(self, utterances: Iterable[Stream]) -> Iterator[Embedding | str]:
         return map(self.of_speech, self.speech(utterances))
 
-    def of_query(self, stream: Stream) -> Embedding | str:
-        return self.of_speech(next(self.speech([stream])), with_disguises=True)
+    def of_query(self, stream: Stream) -> Heard:
+        times = []
+
+        def noted(parts: Iterable[Speech]) -> Iterator[Speech]:
+            for part in parts:
+                times.append(part.times)
+                yield part
+
+        embedding = self.of_speech(noted(next(self.speech([stream]))), with_disguises=True)
+        return Heard(embedding, np.concatenate([np.empty((0, 2)), *times]))
+
+    def of_turns(self, samples: Array) -> Embedding | None:
+        """As `of_query`, for samples that are known to be speech."""
+        outcome = self.of_speech(next(all_as_speech([[samples]], self.rate.hertz)), with_disguises=True)
+        return None if isinstance(outcome, str) else outcome
 
     def speech(self, utterances: Iterable[Stream]) -> Iterator[Iterator[Speech]]:
         find_speech = self.detector.speech if self.detector else all_as_speech

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +16,12 @@ import numpy as np
 from spkrec.arrays import unit_length
 from spkrec.data.lineage import differing_stage, of_vectors
 from spkrec.decisions.embeddings import Embedding, Embeddings
+from spkrec.diarization.turns import Voice
 from spkrec.errors import SpkrecError
 from spkrec.extraction.queries import Audio, Query
 from spkrec.extraction.sources import is_samples
 from spkrec.system.deciding import decide
 from spkrec.system.decision import FALSE_ALARM_RATE, Candidate, Decision, require_rate
-from spkrec.system.hearing import chosen_voice, several_voices
 from spkrec.system.index import Index
 from spkrec.system.people import People, checked_name
 from spkrec.system.system import System
@@ -82,7 +82,7 @@ class Gallery:
     def enroll(
         self,
         name: str,
-        audio: Audio | Sequence[Audio | Query],
+        audio: Audio | Sequence[Audio],
         force: bool = False,
         channel: int | None = None,
         voice: int | None = None,
@@ -93,10 +93,10 @@ class Gallery:
         recording is refused, none is added. Where several people speak in one, `voice` chooses among them, from 1.
         """
         name = checked_name(name)
-        is_several = isinstance(audio, list | tuple) and not is_samples(audio)
+        is_several = isinstance(audio, list | tuple) and not is_samples(audio) and not isinstance(audio, Voice)
         recordings: Any = audio if is_several else [audio]
         queries = [query for recording in recordings for query in self.system.queries(recording, channel)]
-        queries = [chosen_voice(query, voice) for query in queries]
+        queries = [query.chosen_voice(voice) for query in queries]
         if not queries:
             raise SpkrecError(f"there is no recording of {name!r}. Give at least one.")
         with self._people.changing:
@@ -114,7 +114,7 @@ class Gallery:
             self._index = None  # it holds their vectors too
 
     def verify(
-        self, name: str, audio: Audio | Query, false_alarm_rate: float = FALSE_ALARM_RATE, channel: int | None = None
+        self, name: str, audio: Audio, false_alarm_rate: float = FALSE_ALARM_RATE, channel: int | None = None
     ) -> Decision:
         """Does the person of that name speak here? Strangers alone are accepted at about `false_alarm_rate`."""
         require_rate(false_alarm_rate)
@@ -129,7 +129,7 @@ class Gallery:
         return self._for_each_voice(query, of_voice)
 
     def identify(
-        self, audio: Audio | Query, false_alarm_rate: float = FALSE_ALARM_RATE, channel: int | None = None, top: int = 0
+        self, audio: Audio, false_alarm_rate: float = FALSE_ALARM_RATE, channel: int | None = None, top: int = 0
     ) -> Decision:
         """Who speaks here? The name is None for nobody. Strangers alone get some name at about `false_alarm_rate`.
 
@@ -154,6 +154,12 @@ class Gallery:
 
         return self._for_each_voice(query, of_voice)
 
+    def named(self, voices: Sequence[Voice], false_alarm_rate: float) -> list[Voice]:
+        """The voices of one recording share the rate. Strangers are numbered, and no number is somebody's name."""
+        numbered = (label for number in count(1) if (label := f"speaker{number}") not in self)
+        names = (self.identify(voice, false_alarm_rate / len(voices)).name for voice in voices)
+        return [voice._replace(label=name or next(numbered)) for voice, name in zip(voices, names, strict=True)]
+
     def require_known(self, name: str) -> None:
         self._people.known_name(name)
 
@@ -165,6 +171,7 @@ class Gallery:
             return Decision.without_speech(query.name, query.reason, self.system.domain.calibrated)
         each = []
         for voice in query.voices:
+            assert voice.embedding
             decision = of_voice(voice.embedding, len(query.voices))
             each.append(replace(decision, times=voice.times.round(2).tolist(), channel=voice.channel))
         return Decision.best_of(each)
@@ -222,7 +229,7 @@ def _with_recordings(person: Embeddings, queries: Sequence[Query]) -> tuple[Embe
     added = []
     for query in queries:
         if query.voices:
-            raise SpkrecError(f"{several_voices(query)} Nothing was enrolled.")
+            raise SpkrecError(f"{query.several_voices()} Nothing was enrolled.")
         if query.embedding is None:
             raise SpkrecError(f"{query.name} cannot be enrolled: {query.reason}. Give a longer recording.")
         cosines = unit_length(person.vectors) @ unit_length(query.embedding.vector)

@@ -14,7 +14,7 @@ from spkrec.backend.space import Space
 from spkrec.data.lineage import SIGNATURE, Lineage, is_same_network
 from spkrec.decisions.judge import Judge
 from spkrec.decisions.strangers import StrangerModel
-from spkrec.decisions.views import ReadyMadeView
+from spkrec.speakers.voice_model import VoiceModel
 from spkrec.store.contents import loading
 from spkrec.store.files import is_hdf5
 from spkrec.system import storage
@@ -35,12 +35,12 @@ def is_named(path: Path) -> bool:
     return str(path) == NAME and not is_hdf5(path)
 
 
-def protection(space: Space, lineage: Lineage) -> tuple[StrangerModel, ReadyMadeView | None]:
-    """The model of strangers for a system with this space, and the second opinion, if its network is the known one."""
+def share_for(space: Space, lineage: Lineage) -> storage.Inherited:
+    """What a system with this space inherits. It gets more if its network is the known one."""
     ready = _loaded()
     if is_its_network(space.across_cov, lineage):
-        return ready.judge.model, ready.judge.second_opinion
-    return ready.model_for_other_networks, None
+        return storage.Inherited(ready.judge.model, ready.judge.second_opinion, ready.voice_model)
+    return storage.Inherited(ready.model_for_other_networks, None, VoiceModel.of_space(space))
 
 
 def is_its_network(speakers_cov: Array, lineage: Lineage) -> bool:
@@ -58,6 +58,7 @@ def is_its_network(speakers_cov: Array, lineage: Lineage) -> bool:
 
 class _Shipped(NamedTuple):
     judge: Judge
+    voice_model: VoiceModel
     signature: str
     model_for_other_networks: StrangerModel
 
@@ -66,4 +67,4 @@ class _Shipped(NamedTuple):
 def _loaded() -> _Shipped:
     with loading(FILE, "system") as (archive, contents):
         other = storage.restore_model(OTHER_NETWORKS, contents)
-        return _Shipped(storage.restore(contents), archive.stamp.lineage[SIGNATURE], other)
+        return _Shipped(*storage.restore(contents), archive.stamp.lineage[SIGNATURE], other)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from spkrec.decisions.terms import NUM_TERMS, Weights
 from spkrec.decisions.thresholds import Thresholds
 from spkrec.decisions.views import ReadyMadeView
 from spkrec.frontend.streams import SOUND_SIZE
+from spkrec.speakers.voice_model import VoiceModel
 from spkrec.store.contents import Contents
 from spkrec.store.models import backend_parts, read_backend
 
@@ -41,12 +42,25 @@ DOMAIN_TYPES = {
     "median_seconds": float | None,
     "vector_scale": list | None,
 }
-OWN_SETTINGS = ("domain", "old_model", "family", "fast_form", "front_end")  # all the other settings are the report
+OWN_SETTINGS = (
+    "domain",
+    "old_model",
+    "voice_model",
+    "family",
+    "fast_form",
+    "front_end",
+)  # all the other settings are the report
 
-Protector = Callable[[Space], tuple[StrangerModel, ReadyMadeView | None]]
+
+class Inherited(NamedTuple):
+    """What a system gets from the ready-made one."""
+
+    model: StrangerModel
+    second_opinion: ReadyMadeView | None
+    voice_model: VoiceModel
 
 
-def stored(judge: Judge) -> Contents:
+def stored(judge: Judge, voice_model: VoiceModel) -> Contents:
     describer = judge.fusion.describer
     arrays = _prefixed("space_", vars(describer.space)) | stored_model("model_", judge.model)
     arrays["limits"] = np.column_stack(describer.limits)
@@ -65,25 +79,29 @@ def stored(judge: Judge) -> Contents:
     if describer.old_model:
         settings["old_model"], old_arrays = backend_parts(describer.old_model)
         arrays |= _prefixed("old_", old_arrays)
-    return Contents(settings, arrays)
+    settings["voice_model"], voice_arrays = backend_parts(voice_model.backend)
+    return Contents(settings, arrays | _prefixed("voices_", voice_arrays))
 
 
-def restore(contents: Contents, protect: Protector | None = None) -> Judge:
-    """The reverse of `stored`. Before format 4, a system held no model of strangers, so `protect` gives it one."""
+def restore(contents: Contents, inherit: Callable[[Space], Inherited] | None = None) -> tuple[Judge, VoiceModel]:
+    """The reverse of `stored`. Before format 4, a system lacked some models, so `inherit` gives it those."""
     weights = Weights.of_array(contents.array("fusion_weights", str(NUM_TERMS + 1)))
     count_calibration = CountCalibration(*contents.array("count_calibration", "K 3").T)
     fusion = Fusion(_restore_describer(contents), weights, count_calibration)
     space = fusion.describer.space
-    if protect and "model_tail" not in contents.arrays:
-        model, second_opinion = protect(space)
-    else:
-        model, second_opinion = restore_model("model_", contents), _restore_second_opinion(contents, space)
+    is_older = "model_tail" not in contents.arrays
+    model, second_opinion, voice_model = inherit(space) if inherit and is_older else _restore_inherited(contents, space)
     domain = _restore_domain(contents)
     is_ready_made = "thresholds_scores" not in contents.arrays or "crowding_weights" in contents.arrays  # of format 3
     if is_ready_made and second_opinion:
-        return Judge(fusion, domain, model, second_opinion, thresholds=None, familiarity=None)
+        return Judge(fusion, domain, model, second_opinion, thresholds=None, familiarity=None), voice_model
     thresholds = Thresholds(**_fields(contents, "thresholds_", THRESHOLD_SHAPES))
-    return Judge(fusion, domain, model, second_opinion, thresholds, _restore_familiarity(contents, space))
+    return Judge(fusion, domain, model, second_opinion, thresholds, _restore_familiarity(contents, space)), voice_model
+
+
+def _restore_inherited(contents: Contents, space: Space) -> Inherited:
+    voices = read_backend(contents.part("voices_", contents.setting("voice_model", dict)))
+    return Inherited(restore_model("model_", contents), _restore_second_opinion(contents, space), VoiceModel(voices))
 
 
 def stored_model(prefix: str, model: StrangerModel) -> dict[str, Array]:

@@ -6,33 +6,34 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from spkrec.arrays import Array
 from spkrec.backend.scoring import ScoreTable
 from spkrec.data.directory import chosen_channel
 from spkrec.data.ids import fingerprint
-from spkrec.data.lineage import SIGNATURE, Lineage, differing_stage, exact_marks, of_vectors
+from spkrec.data.lineage import SIGNATURE, Lineage, common_lineage, differing_stage, exact_marks, of_vectors
 from spkrec.data.vectors import Vectors
 from spkrec.decisions.judge import Judge
-from spkrec.diarization.turns import Turn, turns_of
+from spkrec.diarization.pipeline import Diarizer
+from spkrec.diarization.turns import Turn, Voice, turns_of
 from spkrec.errors import SpkrecError, errors_about
+from spkrec.extraction.conversations import VoiceFinder
+from spkrec.extraction.hearing import Hearing, too_little_speech
 from spkrec.extraction.interface import Extractor
-from spkrec.extraction.loading import load_extractor, restore_extractor
-from spkrec.extraction.queries import Audio, Query, holds_vectors, vector_queries
+from spkrec.extraction.loading import load_detector, load_extractor, load_segmenter, restore_extractor
+from spkrec.extraction.neural import NeuralExtractor
+from spkrec.extraction.queries import Audio, Query, VoiceChoice, holds_vectors, vector_queries
 from spkrec.extraction.sources import Sound, Source, opened
 from spkrec.io.pretrained import find_model
 from spkrec.resources import one_blas_thread
+from spkrec.speakers.bounds import Bounds
+from spkrec.speakers.voice_model import VoiceModel
 from spkrec.store.archive import Stamp
 from spkrec.store.contents import checking, loading, save_checked
 from spkrec.system import ready_made, storage
 from spkrec.system.deciding import decide
 from spkrec.system.decision import FALSE_ALARM_RATE, SEVERAL_VOICES, Decision, require_rate
-from spkrec.system.hearing import Hearing, VoiceChoice, chosen_voice, several_voices
-
-if TYPE_CHECKING:
-    from spkrec.extraction.voices import VoiceFinder
-    from spkrec.system.diarizing import Diarizer
 
 log = logging.getLogger(__name__)
 
@@ -42,13 +43,14 @@ USUAL_UNFAMILIAR_SHARE = 0.15  # in a set of the system's own kind, fewer vector
 class System:
     """Everything from audio to a decision, as `build_system` returns it. Several threads may use it at once.
 
-    Audio is a path, `(samples, rate)`, the bytes of a file, or an open file. A vector, or `Vectors` with one, also
-    serves. `findings` says what the system was built on, and which error rates to expect.
+    Audio is a path, `(samples, rate)`, the bytes of a file, or an open file. A vector, `Vectors` with one, a `Query`
+    and a `Voice` also serve. `findings` says what the system was built on, and which error rates to expect.
     """
 
     def __init__(
         self,
         judge: Judge,
+        voice_model: VoiceModel,
         lineage: Lineage,
         get_extractor: Callable[[], Extractor | None] = lambda: None,
         findings: dict[str, Any] | None = None,
@@ -56,6 +58,7 @@ class System:
     ) -> None:
         """`lineage` is that of its vectors. `get_extractor` is called when audio first needs it."""
         self.judge = judge
+        self.voice_model = voice_model
         self.fusion = judge.fusion
         self.domain = judge.domain
         self.findings = findings or {}
@@ -71,7 +74,7 @@ class System:
     def default(cls) -> "System":
         """The ready-made system, for any audio. It downloads the network campplus when audio first needs it."""
         with loading(ready_made.FILE, "system") as (archive, contents):
-            judge = storage.restore(contents)
+            judge, voice_model = storage.restore(contents)
         lineage = archive.stamp.lineage
 
         def get_extractor() -> Extractor:
@@ -83,7 +86,7 @@ class System:
                 )
             return extractor
 
-        return cls(judge, lineage, get_extractor, path="the ready-made system")
+        return cls(judge, voice_model, lineage, get_extractor, path="the ready-made system")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "System":
@@ -102,20 +105,20 @@ class System:
             return cls.default()
         with loading(path, "system") as (archive, contents):
             lineage = of_vectors(archive.stamp.lineage)
-            judge = storage.restore(contents, lambda space: ready_made.protection(space, lineage))
+            judge, voice_model = storage.restore(contents, lambda space: ready_made.share_for(space, lineage))
 
         def get_extractor() -> Extractor | None:
             with checking(path), errors_about(path):
                 return restore_extractor(contents, lineage)
 
-        system = cls(judge, lineage, get_extractor, storage.findings(contents), path)
+        system = cls(judge, voice_model, lineage, get_extractor, storage.findings(contents), path)
         if SIGNATURE not in lineage and "network" in contents.arrays and system.extractor:
             system.lineage |= system.extractor.lineage  # format 2 holds no signature, but its network gives one
         return system
 
     def save(self, path: str | os.PathLike[str], force: bool = False) -> None:
         """Write a file that only its owner can read. A file that is not a system is replaced only with `force`."""
-        contents = storage.stored(self.judge)
+        contents = storage.stored(self.judge, self.voice_model)
         if self.extractor:
             contents = contents.joined(self.extractor.stored())
         stamp = Stamp("system", {**self.findings, **contents.settings}, of_vectors(self.lineage))
@@ -136,12 +139,12 @@ class System:
         """
         require_rate(false_alarm_rate)
         first_voice, second_voice = voice if isinstance(voice, tuple | list) else (voice, voice)
-        one = chosen_voice(self.query(first, channel), first_voice)
-        other = chosen_voice(self.query(second, channel), second_voice)
+        one = self.query(first, channel).chosen_voice(first_voice)
+        other = self.query(second, channel).chosen_voice(second_voice)
         calibrated = self.domain.calibrated
         for query in (one, other):
             if query.voices:
-                return Decision(other.name, calibrated=calibrated, reason=several_voices(query), status=SEVERAL_VOICES)
+                return Decision(other.name, calibrated=calibrated, reason=query.several_voices(), status=SEVERAL_VOICES)
         if one.embedding is None:
             return Decision.without_speech(other.name, f"{one.name}: {one.reason}", calibrated)
         if other.embedding is None:
@@ -156,18 +159,32 @@ class System:
         Channels that hold different people are heard separately, and `channel` chooses one. The model `segmentation`
         is downloaded when it is first needed.
         """
-        from spkrec.system.diarizing import speaker_bounds
+        return turns_of(self._voices(audio, Bounds.of(num_speakers, max_speakers), channel, with_vectors=False))
 
-        bounds = speaker_bounds(num_speakers, max_speakers)
-        diarizer = self._diarizer
+    def voices(
+        self, audio: Sound, num_speakers: int | None = None, max_speakers: int | None = None, channel: int | None = None
+    ) -> list[Voice]:
+        """As `diarize`, but by speaker, and with a vector for each. They are in the order in which they first speak."""
+        return self._voices(audio, Bounds.of(num_speakers, max_speakers), channel, with_vectors=True)
+
+    def query(self, audio: Audio, channel: int | None = None) -> Query:
+        """Hear a recording once, to use it in many decisions. Any system on the same network takes the result."""
+        found = self.queries(audio, channel)
+        if len(found) != 1:
+            origin: object = getattr(audio, "path", audio)
+            raise SpkrecError(f"{origin} holds {len(found)} vectors. Give one at a time.")
+        return found.pop()
+
+    def _voices(self, audio: Sound, bounds: Bounds, channel: int | None, with_vectors: bool) -> list[Voice]:
+        finder = self.voice_finder
         with opened(audio, chosen_channel(channel)) as source:
-            return turns_of(diarizer.speakers(source, bounds))
+            return finder.voices(source, bounds, with_vectors)
 
     @cached_property
-    def _diarizer(self) -> "Diarizer":
-        from spkrec.system.diarizing import Diarizer
-
-        return Diarizer.of(self)
+    def voice_finder(self) -> VoiceFinder:
+        extractor = self.require_network()
+        diarizer = Diarizer(extractor.network, self.voice_model, load_segmenter())
+        return VoiceFinder(extractor, extractor.detector or load_detector(), diarizer)
 
     @property
     def dim(self) -> int:
@@ -199,11 +216,15 @@ class System:
         enrolments = self.fusion.enrol(enroll.values, enroll.seconds, groups)
         return self.fusion.table(enrolments, test.values, test.seconds)
 
-    def queries(self, audio: Audio | Query, channel: int | None = None) -> list[Query]:
-        """One for a recording, or one for each vector of a set."""
+    def queries(self, audio: Audio, channel: int | None = None) -> list[Query]:
+        """One for a recording, or one for each vector of a set. Only here does it matter what form the input has."""
         channel = chosen_channel(channel)
         if isinstance(audio, Query):
-            return [audio]
+            common_lineage(self, audio)
+            return [self._of_our_size(audio)]
+        if isinstance(audio, Voice):
+            query = Query(audio.label, {}, audio.embedding, None if audio.embedding else "it never speaks alone")
+            return [self._if_long_enough(self._of_our_size(query))]
         if holds_vectors(audio):
             return [self._if_long_enough(query) for query in vector_queries(audio, self)]
         self.require_extractor()
@@ -211,9 +232,8 @@ class System:
             return [self.hear(source)]
 
     def hear(self, source: Source) -> Query:
-        hearing = Hearing(self.require_extractor(), self.voice_finder, self.judge.weigh, self.domain.min_seconds)
         with one_blas_thread:  # idle BLAS threads spin, and would take the cores from the network's
-            return self._if_long_enough(hearing.query(source))
+            return Hearing(self.require_extractor(), self.voice_model, self.domain.min_seconds).query(source)
 
     def require_extractor(self) -> Extractor:
         if self.extractor is None:
@@ -223,21 +243,14 @@ class System:
             )
         return self.extractor
 
-    @cached_property
-    def voice_finder(self) -> "VoiceFinder | None":
-        """None for i-vectors, which say too little about a second or two of speech."""
-        from spkrec.extraction.neural import NeuralExtractor
-        from spkrec.extraction.voices import VoiceFinder
-
+    def require_network(self) -> NeuralExtractor:
         extractor = self.require_extractor()
-        return VoiceFinder(extractor, self.fusion.describer.space) if isinstance(extractor, NeuralExtractor) else None
-
-    def query(self, audio: Audio | Query, channel: int | None = None) -> Query:
-        found = self.queries(audio, channel)
-        if len(found) != 1:
-            origin: object = getattr(audio, "path", audio)
-            raise SpkrecError(f"{origin} holds {len(found)} vectors. Give one at a time.")
-        return found.pop()
+        if not isinstance(extractor, NeuralExtractor):
+            raise SpkrecError(
+                f"{self.path} uses i-vectors, which say too little about a second or two of speech. "
+                "Give a system that was built on a pretrained network, or none."
+            )
+        return extractor
 
     def report_unfamiliar(self, *sets: Vectors) -> None:
         """Say how many of these vectors are unlike those that the system was built on."""
@@ -254,9 +267,13 @@ class System:
             else:
                 log.info("%s A few are usual in any set.", said)
 
+    def _of_our_size(self, query: Query) -> Query:
+        if query.vector is not None and len(query.vector) != self.dim:
+            raise SpkrecError(f"{query.name} was heard by another network than that of {self.path}. Give its audio.")
+        return query
+
     def _if_long_enough(self, query: Query) -> Query:
-        needed = self.domain.min_seconds
-        if query.embedding and query.embedding.seconds < needed:
-            reason = f"too little speech ({query.embedding.seconds:.2f} s, and {needed:.2f} s are needed)"
-            return Query(query.name, None, reason)
+        if query.embedding and query.embedding.seconds < self.domain.min_seconds:
+            reason = too_little_speech(query.embedding.seconds, self.domain.min_seconds)
+            return Query(query.name, query.lineage, reason=reason)
         return query

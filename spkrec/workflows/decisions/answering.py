@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from spkrec.errors import SpkrecError
-from spkrec.extraction.queries import Query, holds_vectors
+from spkrec.extraction.queries import Query, VoiceChoice, holds_vectors
 from spkrec.extraction.sources import each_source
 from spkrec.io.audio_folders import is_audio_file
 from spkrec.io.data_dir import holds_audio
@@ -16,7 +16,6 @@ from spkrec.logs import progress
 from spkrec.resources import parallel_map
 from spkrec.system.decision import Decision
 from spkrec.system.gallery import Gallery
-from spkrec.system.hearing import VoiceChoice
 from spkrec.system.people import People, checked_name
 from spkrec.system.system import System
 

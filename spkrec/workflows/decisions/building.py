@@ -25,6 +25,7 @@ from spkrec.store.files import together
 from spkrec.store.models import Model
 from spkrec.system import ready_made
 from spkrec.system.decision import FALSE_ALARM_RATE
+from spkrec.system.storage import Inherited
 from spkrec.system.system import System
 from spkrec.workflows.datasets.labelling import label_findings
 from spkrec.workflows.decisions import material as materials
@@ -107,11 +108,13 @@ def build(
     if held_out and len(names) > 1:
         audit = label_findings(labelled, vectors, material.labels, names)
 
-    judge = _judge(material, built.trained)
+    inherited = ready_made.share_for(built.trained.fusion.describer.space, vectors.lineage)
+    judge = _judge(material, built.trained, inherited)
+    voice_model = inherited.voice_model.adapted(built.data)
     findings = _data_findings(material, labelled, built) | _system_findings(judge, built.trained)
     findings |= {"doubtful_labels": len(audit), "seed": seed, "started_from_old_model": old_model is not None}
     extractor = material.extractor
-    return Outcome(System(judge, vectors.lineage, lambda: extractor, findings), held_out, audit)
+    return Outcome(System(judge, voice_model, vectors.lineage, lambda: extractor, findings), held_out, audit)
 
 
 def _load(data: AnyVectors, extraction: Extraction) -> Material:
@@ -127,9 +130,9 @@ def _suitable_backend(model: Model | None, material: Material) -> Backend | None
     return model.for_dim(material.vectors.dim).backend
 
 
-def _judge(material: Material, trained: Trained) -> Judge:
+def _judge(material: Material, trained: Trained, inherited: Inherited) -> Judge:
     domain = Domain.of(trained.held_out is not None, material.vectors.seconds, material.vectors.scale)
-    model, second_opinion = ready_made.protection(trained.fusion.describer.space, material.vectors.lineage)
+    model, second_opinion, _ = inherited
     return Judge(trained.fusion, domain, model, second_opinion, trained.thresholds, trained.familiarity)
 
 

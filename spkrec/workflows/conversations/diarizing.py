@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from spkrec.data.directory import DataDirectory
-from spkrec.diarization.turns import Speaker
+from spkrec.diarization.turns import Voice
 from spkrec.errors import SpkrecError
 from spkrec.extraction.recordings import AudioRun
 from spkrec.extraction.sources import Source, each_source
@@ -16,11 +16,11 @@ from spkrec.io.recordings import read_conversations
 from spkrec.io.rttm import require_replaceable, write_rttm
 from spkrec.logs import progress
 from spkrec.reporting.files import require_replaceable_figure, write_figure
+from spkrec.speakers.bounds import Bounds
 from spkrec.store.files import together
 from spkrec.store.shards import Job, shard_path, share
 from spkrec.system import ready_made
 from spkrec.system.decision import FALSE_ALARM_RATE
-from spkrec.system.diarizing import Diarizer, speaker_bounds
 from spkrec.system.gallery import Gallery
 from spkrec.system.system import System
 
@@ -43,46 +43,53 @@ def diarize(
     check: bool = False,
     job: Job | None = None,
     force: bool = False,
-) -> dict[str, list[Speaker]]:
+    with_vectors: bool = False,
+) -> dict[str, list[Voice]]:
     """The speakers of each recording. With `check`, only fetch the models and read the audio's headers."""
-    speaker_bounds(num_speakers, max_speakers)
+    Bounds.of(num_speakers, max_speakers)
     target = shard_path(output, job, ".rttm")
     require_replaceable(target, force)
     if plot:
         require_replaceable_figure(plot, force)
     conversations = read_conversations(data, channel)
     recordings = DataDirectory(data, [conversation.recording for conversation in conversations.values()])
-    diarizer = replace(_diarizer(system, gallery, bool(job)), false_alarm_rate=false_alarm_rate)
+    loaded = _system(system, is_job=bool(job))
+    people = Gallery.load(loaded, gallery) if gallery else None
+    finder = loaded.voice_finder
     if not skip_unreadable:
-        _check_headers(recordings, diarizer.finder.extractor.rate, job)
+        _check_headers(recordings, finder.extractor.rate, job)
     if check:
         return {}
 
-    def work(source: Source) -> tuple[str, list[Speaker]]:
+    def work(source: Source) -> tuple[str, list[Voice]]:
         conversation = conversations[source.name]
         count = num_speakers if num_speakers or max_speakers else conversation.num_speakers  # flags beat files
-        return source.name, diarizer.speakers(
-            source, speaker_bounds(count, max_speakers), conversation.times(source.rate)
-        )
+        bounds, parts = Bounds.of(count, max_speakers), conversation.times(source.rate)
+        voices = finder.voices(source, bounds, with_vectors or bool(people), parts)
+        return source.name, people.named(voices, false_alarm_rate) if people else voices
 
     mine = [recordings.utterances[index] for index in share(job, len(recordings.utterances))]
     found = dict(filter(None, progress(each_source(mine, work, skip_unreadable), len(mine), "recordings")))
     if not (found or job):
         raise SpkrecError(f"{data}: every recording was left out, for the reasons above. Check the audio.")
     with together():
-        write_rttm(target, found, diarizer.gallery.names if diarizer.gallery else (), force)
+        write_rttm(target, found, people.names if people else (), force)
         if plot and found:
             _draw(plot, found, force)
     return found
 
 
-def _diarizer(system: Path, gallery: Path | None, is_job: bool) -> Diarizer:
-    if is_job and ready_made.is_named(system):  # many jobs must not all download its models at once
-        for model in (ready_made.NETWORK, SPEECH_DETECTOR, SEGMENTER):
+def _system(path: Path, is_job: bool) -> System:
+    """Many jobs must not all download the models at once. So a job only looks for them."""
+    if is_job and ready_made.is_named(path):
+        for model in (ready_made.NETWORK, SPEECH_DETECTOR):
             find_model(model, is_job)
-    loaded = System.load_lazily(system)
-    people = Gallery.load(loaded, gallery) if gallery else None
-    return replace(Diarizer.of(loaded, is_job), gallery=people)
+    system = System.load_lazily(path)
+    if is_job:
+        find_model(SEGMENTER, is_job)
+        if system.require_network().detector is None:
+            find_model(SPEECH_DETECTOR, is_job)
+    return system
 
 
 def _check_headers(recordings: DataDirectory, rate: SampleRate, job: Job | None) -> None:
@@ -91,7 +98,7 @@ def _check_headers(recordings: DataDirectory, rate: SampleRate, job: Job | None)
     AudioRun[None](replace(recordings, utterances=first_channels), rate, job=job).check_headers()
 
 
-def _draw(path: Path, speakers: dict[str, list[Speaker]], force: bool) -> None:
+def _draw(path: Path, speakers: dict[str, list[Voice]], force: bool) -> None:
     from spkrec.reporting.plots import timelines
 
     if len(speakers) > PLOTTED_RECORDINGS:

@@ -1,0 +1,1 @@
+"""Who speaks in recordings, across them, and in their transcripts."""
