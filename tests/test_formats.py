@@ -39,7 +39,7 @@ def test_each_stage_gives_what_it_gave():
     assert Path("figures/figure3.tsv").read_text() == Path("figure3.tsv").read_text()
 
 
-@pytest.mark.parametrize("released", [2, 3], indirect=True)
+@pytest.mark.parametrize("released", [2, 3, 4], indirect=True)
 def test_a_system_and_its_gallery_give_the_answer_that_they_gave():
     soundfile.write("query.wav", voice(0, 9), 8000)
     (found,), (expected,) = (
