@@ -27,11 +27,16 @@ from spkrec.cli.command import Command
     type=options.INPUT,
     help="Take each voice of each recording as an utterance with no label. AUDIO may then be a data directory too.",
 )
+@click.option(
+    "--linked", is_flag=True, help="With --rttm: its labels hold in all recordings, so they are the speakers."
+)
 @options.force
 @options.config
 @click.argument("audio", metavar="AUDIO", type=options.AUDIO)
 @click.argument("output", metavar="DATA", type=options.OUTPUT)
-def make_data_command(rttm: Path | None, speaker_level: int | None, both_channels: bool, **settings: Any) -> None:
+def make_data_command(
+    rttm: Path | None, linked: bool, speaker_level: int | None, both_channels: bool, **settings: Any
+) -> None:
     """Make a Kaldi data directory from a folder with one subfolder for each speaker.
 
     The folders inside a speaker's folder are that speaker's sessions. An utterance's id is its path within AUDIO,
@@ -42,10 +47,12 @@ def make_data_command(rttm: Path | None, speaker_level: int | None, both_channel
 
     if rttm and (both_channels or speaker_level is not None):
         raise click.UsageError("--rttm says who speaks, so leave out --speaker-level and --both-channels.")
+    if linked and not rttm:
+        raise click.UsageError("--linked is about the labels of an RTTM. Add --rttm.")
     if rttm:
         from spkrec.workflows.datasets.voices import make_voice_data
 
-        data = make_voice_data(rttm, **settings)
+        data = make_voice_data(rttm, linked=linked, **settings)
     else:
         data = make_data(speaker_level=speaker_level, both_channels=both_channels, **settings)
     click.echo("\n".join(summarise(data)))

@@ -3,23 +3,24 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.data.ids import as_id
-from spkrec.diarization.turns import Speaker
+from spkrec.diarization.turns import Voice
 from spkrec.errors import SpkrecError
 from spkrec.io.text import text_blocks
 from spkrec.io.unread_formats import refuse_other_turns
 from spkrec.store import files
 
 NOT_GIVEN = "<NA>"
+NAME_MARK = "name="
 RTTM_LINE = f"SPEAKER recording 1 start duration {NOT_GIVEN} {NOT_GIVEN} speaker {NOT_GIVEN} {NOT_GIVEN}"
 # The other kinds of line that NIST defines. They say nothing about turns.
 OTHER_TYPES = "SPKR-INFO|SEGMENT|NO_RT_METADATA|LEXEME|NON-LEX|NON-SPEECH|FILLER|EDIT|IP|SU|CB|A/P"
@@ -38,10 +39,9 @@ class Part(NamedTuple):
 
 
 class Rttm(NamedTuple):
-    """Both dictionaries are by recording."""
-
-    speakers: dict[str, list[Speaker]]
-    unscored: dict[str, list[Part]]  # its NOSCORE lines
+    speakers: dict[str, list[Voice]]  # by recording
+    unscored: dict[str, list[Part]]  # its NOSCORE lines, by recording
+    names: dict[str, str]  # by label: the names that link-speakers has written
 
 
 class _Line(NamedTuple):
@@ -52,6 +52,7 @@ class _Line(NamedTuple):
     end: float
     speaker: str | None  # None for NOSCORE
     after_name: str = ""  # a number that stands where a confidence would
+    spelling: str = ""
 
 
 def read_rttm(path: Path) -> Rttm:
@@ -68,10 +69,12 @@ def read_rttm(path: Path) -> Rttm:
         elif line.end > line.start:
             times[line.recording][line.speaker, channel].append((line.start, line.end))
     speakers = {
-        recording: [Speaker(label, np.array(sorted(turns)), channel) for (label, channel), turns in own.items()]
+        recording: [Voice(label, np.array(sorted(turns)), channel) for (label, channel), turns in own.items()]
         for recording, own in times.items()
     }
-    return Rttm(speakers, dict(unscored))
+    spellings = {line.speaker: line.spelling for line in lines if line.speaker and line.spelling.startswith(NAME_MARK)}
+    names = {label: " ".join(unquote(text.removeprefix(NAME_MARK)).split()) for label, text in spellings.items()}
+    return Rttm(speakers, dict(unscored), names)
 
 
 def read_uem(path: Path) -> dict[str, list[Part]]:
@@ -114,31 +117,34 @@ def rttm_labels(names: Iterable[str]) -> dict[str, str]:
 
 
 def write_rttm(
-    path: Path, speakers: Mapping[str, Sequence[Speaker]], names: Iterable[str] = (), force: bool = False
+    path: Path,
+    speakers: Mapping[str, Sequence[Voice]],
+    names: Iterable[str] = (),
+    force: bool = False,
+    spelt: Container[str] = (),
 ) -> None:
     """`names` are all that other shards of the same result may hold, so that each gets one label in all of them.
 
-    A reference looks just like a result, so a hidden note beside the file marks it as ours.
+    The labels in `spelt` are also written exactly, in the field for a spelling. That marks them as names.
     """
     labels = rttm_labels(sorted({*names, *(speaker.label for own in speakers.values() for speaker in own)}))
-    lines = (line for recording, own in speakers.items() for line in _lines(recording, own, labels))
-    with files.together():
-        files.write_lines(path, lines, _is_ours, force=force)
-        files.write_note(path, "rttm", "ours")
+    fields = {
+        name: f"{NAME_MARK + quote(name, safe='') if name in spelt else NOT_GIVEN} {NOT_GIVEN} {label}"
+        for name, label in labels.items()
+    }
+    lines = (line for recording, own in speakers.items() for line in _lines(recording, own, fields))
+    files.write_noted(path, lines, "rttm", force)
 
 
 def require_replaceable(path: Path, force: bool) -> None:
     if path.suffix.lower() in OTHER_SUFFIXES:
         raise SpkrecError(f"{path} would hold RTTM, and not what its suffix says. Name it {path.stem}.rttm.")
-    if files.is_protected(path, _is_ours, force):
+    if files.is_protected(path, files.is_noted("rttm"), force):
         raise files.overwriting(path)
 
 
-def _is_ours(path: Path) -> bool:
-    return bool(files.read_note(path, "rttm"))
-
-
-def _lines(recording: str, speakers: Sequence[Speaker], labels: Mapping[str, str]) -> Iterator[str]:
+def _lines(recording: str, speakers: Sequence[Voice], fields: Mapping[str, str]) -> Iterator[str]:
+    """`fields` has each speaker's three fields after the times."""
     turns = [
         (start, end, speaker.label, speaker.channel or 0)
         for speaker in speakers
@@ -146,7 +152,7 @@ def _lines(recording: str, speakers: Sequence[Speaker], labels: Mapping[str, str
     ]
     for start, end, name, channel in sorted(turns):
         place = f"{recording} {channel + 1} {start:.3f} {end - start:.3f}"
-        yield f"SPEAKER {place} {NOT_GIVEN} {NOT_GIVEN} {labels[name]} {NOT_GIVEN} {NOT_GIVEN}"
+        yield f"SPEAKER {place} {fields[name]} {NOT_GIVEN} {NOT_GIVEN}"
 
 
 def _rows(path: Path, suffix: str) -> Iterator[tuple[str, list[str]]]:
@@ -175,7 +181,7 @@ def _parsed(fields: list[str], place: str) -> _Line | None:
         case kind, _ if re.fullmatch(OTHER_TYPES, kind):
             return None
         case "NOSCORE", [recording, channel, start, duration, *_]:
-            speaker, after_name = None, ""
+            speaker, after_name, word = None, "", ""
         case "SPEAKER", [recording, channel, start, duration, word, subtype, *rest] if (
             rest and not _is_number(subtype) and not _is_number(word)
         ):
@@ -186,7 +192,7 @@ def _parsed(fields: list[str], place: str) -> _Line | None:
             )
     first = _seconds(start, place)
     last = first + _seconds(duration, place)
-    return _Line(place, recording, _channel(channel, place), first, last, speaker, after_name)
+    return _Line(place, recording, _channel(channel, place), first, last, speaker, after_name, word)
 
 
 def _speaker(fields: list[str], place: str) -> tuple[str, str]:

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from spkrec.diarization.turns import Speaker
+from spkrec.diarization.turns import Voice
 from spkrec.errors import first_few
 
 Finding = Mapping[str, Any]
 FEW_SPEAKERS = 30
 
 SHOWN_STRETCHES = 3  # of a voice. JSON has them all.
+SHOWN_RECORDINGS = 5  # of a person
 LOWEST_SHOWN_RATE = 1e-4  # a lower one follows a trend, and was never measured
 
 
@@ -104,9 +105,32 @@ def finding_text(finding: Finding) -> str:
     return f"utterance {finding['utterance']} is labelled {speaker}, but sounds like {other}"
 
 
-def speakers_text(recording: str, speakers: Sequence[Speaker]) -> str:
+def speakers_text(recording: str, speakers: Sequence[Voice]) -> str:
     each = [f"{shown(speaker.label)} {speaker.seconds:.1f} s" for speaker in speakers]
     return f"{shown(recording)}: {', '.join(each) or 'no speech'}"
+
+
+def person_text(person: Mapping[str, Any]) -> str:
+    recordings = [shown(name) for name in person["recordings"]]
+    number = "1 recording" if len(recordings) == 1 else f"{len(recordings):,} recordings"
+    return (
+        f"{shown(person['label'])}: {person['seconds']:,.1f} s in {number} ({first_few(recordings, SHOWN_RECORDINGS)})"
+    )
+
+
+def voices_record(recording: str, voices: Sequence[Voice]) -> dict[str, Any]:
+    """For JSON."""
+    records = [
+        {
+            "label": voice.label,
+            "channel": voice.channel,
+            "turns": voice.times.tolist(),
+            "seconds": round(voice.seconds, 3),
+            "vector": None if voice.vector is None else voice.vector.tolist(),
+        }
+        for voice in voices
+    ]
+    return {"recording": recording, "voices": records}
 
 
 def times_text(times: Iterable[Iterable[float]], channel: int | None = None) -> str:

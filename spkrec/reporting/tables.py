@@ -122,11 +122,14 @@ def _differences(summaries: Sequence[Summary]) -> Table:
 def diarization_tables(summaries: Sequence[Summary]) -> dict[str, Table]:
     """By title."""
     first = summaries[0]
-    rates = [["system", "DER %", "95% interval", "missed", "false alarm", "confusion", "JER %", "right count"]]
+    count_title = "found" if "people" in first else "right count"
+    rates = [["system", "DER %", "95% interval", "missed", "false alarm", "confusion", "JER %", count_title]]
     differences = [["system", "DER %", "JER %"]]
     for summary in summaries:
         der, *others = (f"{100 * summary[name]:.2f}" for name in ("der", "missed", "false_alarm", "confusion", "jer"))
         counted = f"{summary['right_speaker_count']:.0%}"
+        if "people" in summary:
+            counted = f"{summary['found_people']:,} people for {summary['people']:,}"
         rates.append([summary["name"], der, _interval(summary, "der"), *others, counted])
         if change := summary.get("difference"):
             differences.append([summary["name"], _difference(change["der"]), _difference(change["jer"])])

@@ -163,8 +163,10 @@ def _beside(path: Path, is_earlier_result: Recogniser | None, private: bool, for
             raise overwriting(path)
 
 
-def write_bytes(path: Path, content: bytes, is_earlier_result: Recogniser | None = None, force: bool = False) -> None:
-    with replacing(path, is_earlier_result, force=force) as file:
+def write_bytes(
+    path: Path, content: bytes, is_earlier_result: Recogniser | None = None, force: bool = False, private: bool = False
+) -> None:
+    with replacing(path, is_earlier_result, private, force) as file:
         file.write(content)
 
 
@@ -173,6 +175,17 @@ def write_lines(
 ) -> None:
     with replacing(path, is_earlier_result, force=force) as file:
         file.writelines(f"{line}\n".encode() for line in lines)
+
+
+def write_noted(path: Path, lines: Iterable[str], kind: str, force: bool = False) -> None:
+    """For a result that looks just like the user's own files. A hidden note beside it marks it as ours."""
+    with together():
+        write_lines(path, lines, is_noted(kind), force)
+        write_note(path, kind, "ours")
+
+
+def is_noted(kind: str) -> Recogniser:
+    return lambda path: bool(read_note(path, kind))
 
 
 def note_path(path: Path, purpose: str) -> Path:

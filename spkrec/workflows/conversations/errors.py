@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spkrec.arrays import Array
-from spkrec.diarization.turns import Speaker
+from spkrec.diarization.turns import Voice
 from spkrec.errors import SpkrecError, first_few
 from spkrec.evaluation.bootstrap import interval
 from spkrec.evaluation.diarization import Errors, Timeline, draw_recordings, errors, rates
@@ -21,8 +21,8 @@ MAIN_RATES = ("der", "jer")  # these get intervals
 
 
 class _Recording(NamedTuple):
-    true: list[Speaker]
-    found: list[Speaker]
+    true: list[Voice]
+    found: list[Voice]
     region: list[Part] | None  # None scores everything
     unscored: list[Part]
 
@@ -36,17 +36,17 @@ class _Recording(NamedTuple):
 
     @property
     def is_counted_rightly(self) -> bool:
-        return sum(len(_timeline(own.true)) - len(_timeline(own.found)) for own in self._sides()) == 0
+        return sum(len(_timeline(own.true)) - len(_timeline(own.found)) for own in self.sides()) == 0
 
     def errors(self, collar: float, skip_overlap: bool) -> Errors:
         each = []
-        for side in self._sides():
+        for side in self.sides():
             region = None if side.region is None else part_times(side.region)
             true, found = _timeline(side.true), _timeline(side.found)
             each.append(errors(true, found, region, collar, skip_overlap, part_times(side.unscored)))
         return Errors(*np.sum(each, axis=0))
 
-    def _sides(self) -> Iterator["_Recording"]:
+    def sides(self) -> Iterator["_Recording"]:
         """As in md-eval, each channel by itself. If the reference has only one, channels are ignored, as in dscore."""
         if len(self.channels) < 2:
             yield self
@@ -58,7 +58,22 @@ class _Recording(NamedTuple):
             yield _Recording(true, found, region, [part for part in self.unscored if part.channel == channel])
 
 
-def _timeline(speakers: Sequence[Speaker]) -> Timeline:
+def _end_to_end(recordings: Sequence[_Recording], gap: float) -> _Recording:
+    """All their sides as one recording, in which a label must mean one person."""
+    region: list[Part] = []
+    whole, offset = _Recording([], [], region, []), 0.0
+    for side in (side for recording in recordings for side in recording.sides()):
+        end = max((voice.times.max() for voice in side.true + side.found), default=0.0)
+        for voices, joined in ((side.true, whole.true), (side.found, whole.found)):
+            joined += [Voice(voice.label, offset + voice.times) for voice in voices]
+        own_region = [Part(0, 0, end)] if side.region is None else side.region
+        for parts, joined_parts in ((own_region, region), (side.unscored, whole.unscored)):
+            joined_parts += [Part(0, offset + min(part.start, end), offset + min(part.end, end)) for part in parts]
+        offset += end + gap
+    return whole
+
+
+def _timeline(speakers: Sequence[Voice]) -> Timeline:
     times = defaultdict(list)
     for speaker in speakers:
         times[speaker.label].append(speaker.times)
@@ -73,14 +88,15 @@ def evaluate_diarization(
     skip_overlap: bool = False,
     bootstrap: int = 500,
     seed: int = 0,
+    linked: bool = False,
 ) -> list[dict[str, Any]]:
     """A summary of each result. The later ones are also compared with the first."""
-    truth, unscored = read_rttm(reference)
+    truth, unscored, _ = read_rttm(reference)
     regions = _named_like(read_uem(uem), truth) if uem else {}
     names = sorted(regions if uem else truth)
     if uem and (left_out := sorted(truth.keys() - regions.keys())):
         log.warning("%s lacks %s, which are therefore not scored", uem, first_few(left_out))
-    draws = draw_recordings(len(names), bootstrap, seed)
+    draws = None if linked else draw_recordings(len(names), bootstrap, seed)
 
     summaries = []
     tables = []
@@ -94,6 +110,8 @@ def evaluate_diarization(
             log.warning(
                 "%s has no turns in some channel of %s, so that speech counts as missed", path, first_few(unheard)
             )
+        if linked:
+            recordings = [_end_to_end(recordings, gap=1 + 2 * collar)]
         rows = [recording.errors(collar, skip_overlap) for recording in recordings]
         if not any(row.spoken for row in rows):
             raise SpkrecError(f"{reference} has no speech to score. Check it, and any `uem` or `collar`.")
@@ -102,6 +120,9 @@ def evaluate_diarization(
         summary = {"name": str(path), "recordings": len(names), "collar": collar}
         summary |= {name: float(value) for name, value in rates(tables[-1]).items()}
         summary["right_speaker_count"] = float(np.mean(are_counted_rightly))
+        if linked:
+            (whole,) = recordings
+            summary |= {"people": len(_timeline(whole.true)), "found_people": len(_timeline(whole.found))}
         summaries.append(summary | _uncertainty(tables, draws))
     return summaries
 
@@ -115,7 +136,7 @@ def _named_like(regions: dict[str, list[Part]], known: Collection[str]) -> dict[
     return dict(named)
 
 
-def _read_result(path: Path, known: Collection[str], scored: Sequence[str]) -> dict[str, list[Speaker]]:
+def _read_result(path: Path, known: Collection[str], scored: Sequence[str]) -> dict[str, list[Voice]]:
     """A recording without turns is all missed. But beside an unknown name, it is probably just named differently."""
     found = read_rttm(path).speakers
     unknown = sorted(name for name in found if name not in known)

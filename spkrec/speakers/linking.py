@@ -1,0 +1,98 @@
+"""Finding the same people in many recordings.
+
+Two voices of one recording are two people. So they show how much strangers share in this collection, and no threshold
+has to be given. `merging` does the rest.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array, hstack
+from scipy.special import expit
+
+from spkrec.arrays import Array
+from spkrec.backend.speakers import UNLABELLED
+from spkrec.speakers.merging import Clusters, likeness, merged, usual_likeness
+from spkrec.speakers.partitions import count, members, membership, renumbered
+from spkrec.speakers.voice_model import Points
+
+PRIOR_PAIRS = 3  # the likeness of any two voices counts as much as so many pairs of strangers
+# The prior log odds that two voices are one person. They are low, because joining two people is worse than splitting
+# one. They fall further with the log of the number of voices, because the nearest stranger gets nearer.
+PRIOR, SIZE_WEIGHT = -1.15, 0.25
+MOST_UNLIKE = 0.2  # of the pairs with one label may sound like strangers, if the labels are linked
+SHARPNESS = 3  # the model's log odds are too timid by so much, as the links of simulated collections show
+LEAST_DOUBT = 0.02  # a link that is less likely to be wrong is not worth listening to
+
+
+class Doubt(NamedTuple):
+    """Two voices to listen to. They are of one person in the labels, or of two."""
+
+    first: int
+    second: int
+    chance: float  # that they are one person
+
+
+@dataclass(frozen=True)
+class Linker:
+    """Each array has a row for each voice."""
+
+    points: Points
+    recordings: Array  # their numbers
+
+    @cached_property
+    def shared(self) -> float:
+        """How much strangers share."""
+        order = np.argsort(self.recordings, kind="stable")
+        are_together = np.diff(self.recordings[order]) == 0
+        strangers = likeness(self.points, order[:-1][are_together], order[1:][are_together])
+        return max(float(np.mean([*strangers, *PRIOR_PAIRS * [usual_likeness(self.points)]])), 0)
+
+    @property
+    def prior(self) -> float:
+        return PRIOR - SIZE_WEIGHT * np.log(len(self.recordings))
+
+    def people(self, earlier: Array) -> Array:
+        """A person's number for each voice. Those with one number in `earlier` are one person, and no other."""
+        is_earlier = earlier != UNLABELLED
+        first = renumbered(np.where(is_earlier, earlier, earlier.max() + 1 + np.arange(len(earlier))))
+        groups = hstack([membership(self.recordings).T, csr_array(is_earlier[:, None].astype(float))], "csr")
+        return merged(Clusters.of(self.points, groups=groups).joined(first), self.shared, self.prior)[first]
+
+    def are_linked(self, labels: Array) -> bool:
+        """Whether these labels seem to mean one person in all recordings. Each voice meets the one before it."""
+        order = np.argsort(labels, kind="stable")
+        have_one_label = np.diff(labels[order]) == 0
+        ratios = Clusters.of(self.points).log_ratios(order[:-1][have_one_label], order[1:][have_one_label], self.shared)
+        return bool(np.count_nonzero(ratios < 0) <= MOST_UNLIKE * len(ratios))
+
+    def doubts(self, people: Array, seconds: Array, most: int) -> list[Doubt]:
+        """The links in which the most speech is probably wrong. A person is heard in their most typical voice."""
+        voices = Clusters.of(self.points, groups=csr_array(membership(self.recordings).T))
+        everybody = voices.joined(people)
+        typicality = np.vecdot(voices.means, everybody.means[people]) + np.log(seconds)
+        typical = np.array([rows[typicality[rows].argmax()] for rows in members(people)])
+
+        one, other = everybody.near_pairs()
+        apart_chances = self._chances(everybody.log_ratios(one, other, self.shared))
+        totals = np.bincount(people, seconds, count(people))
+        apart_costs = apart_chances * np.minimum(totals[one], totals[other])
+
+        # A voice's mean ratio against its person includes that against itself, which is taken out again.
+        joined = np.setdiff1d(np.arange(len(people)), typical)
+        sizes = np.bincount(people)[people[joined]]
+        with_all = voices.beside(everybody).log_ratios(joined, len(voices) + people[joined], self.shared)
+        with_itself = voices.log_ratios(joined, joined, self.shared)
+        joined_chances = self._chances((sizes * with_all - with_itself) / (sizes - 1))
+        joined_costs = (1 - joined_chances) * seconds[joined]
+
+        first, second = np.append(typical[one], typical[people[joined]]), np.append(typical[other], joined)
+        chances, costs = np.append(apart_chances, joined_chances), np.append(apart_costs, joined_costs)
+        is_doubtful = np.append(apart_chances, 1 - joined_chances) > LEAST_DOUBT
+        worst = [row for row in np.argsort(-costs, kind="stable") if is_doubtful[row]][:most]
+        return [Doubt(int(first[row]), int(second[row]), float(chances[row])) for row in worst]
+
+    def _chances(self, log_ratios: Array) -> Array:
+        return expit(SHARPNESS * (log_ratios + self.prior))
