@@ -9,6 +9,11 @@ from spkrec.store.files import head, is_protected, overwriting, write_bytes, wri
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+PAGE_START = (
+    '<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+    "<title>"
+)
+
 
 def write_figure(path: Path, figure: "Figure", force: bool = False) -> None:
     from spkrec.reporting.plots import render
@@ -31,7 +36,14 @@ def write_table(path: Path, table: Table, force: bool = False) -> None:
     write_lines(path, lines, lambda old: head(old).split(b"\t")[:2] == lines[0].encode().split(b"\t")[:2], force=force)
 
 
-def write_page(path: Path, page: str, force: bool = False) -> None:
-    from spkrec.reporting.pages import PAGE_START
+def write_page(path: Path, page: str, force: bool = False, private: bool = False) -> None:
+    write_bytes(path, page.encode(errors="replace"), _is_page, force, private)
 
-    write_bytes(path, page.encode(errors="replace"), lambda old: head(old).startswith(PAGE_START.encode()), force=force)
+
+def require_replaceable_page(path: Path, force: bool) -> None:
+    if is_protected(path, _is_page, force):
+        raise overwriting(path)
+
+
+def _is_page(path: Path) -> bool:
+    return head(path).startswith(PAGE_START.encode())

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from spkrec.evaluation.metrics import Detection
 from spkrec.reporting import plots
+from spkrec.reporting.files import PAGE_START
 from spkrec.reporting.findings import Finding, finding_text
 from spkrec.reporting.tables import (
     THRESHOLDS,
@@ -19,10 +20,6 @@ from spkrec.reporting.tables import (
     validation_table,
 )
 
-PAGE_START = (
-    '<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-    "<title>"
-)
 STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff; max-width: 68rem; margin: 2rem auto;
        padding: 0 1rem }

@@ -15,7 +15,7 @@ from matplotlib.ticker import LogLocator
 from scipy.special import entr, expit, ndtri
 
 from spkrec.arrays import Array
-from spkrec.diarization.turns import Speaker
+from spkrec.diarization.turns import Voice
 from spkrec.errors import first_few
 from spkrec.evaluation.metrics import Detection, OperatingPoint
 from spkrec.evaluation.sweep_summary import IN_DOMAIN_PLDA, Point
@@ -247,7 +247,7 @@ def alpha_surface(eers: Array, sizes: Sequence[int], alphas: Sequence[float], ti
     return figure
 
 
-def timelines(speakers: Mapping[str, Sequence[Speaker]]) -> Figure:
+def timelines(speakers: Mapping[str, Sequence[Voice]]) -> Figure:
     """A panel for each recording, with a row for each speaker."""
     heights = [PANEL_INCHES + ROW_INCHES * max(len(own), 1) for own in speakers.values()]
     figure = Figure((10, sum(heights)), layout="constrained")
