@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 import textwrap
+from itertools import product
 from pathlib import Path
 
 import click
@@ -17,7 +18,7 @@ import spkrec as package
 from spkrec.cli.main import spkrec
 
 METHODS = {
-    "System": "default load save compare",
+    "System": "default load save compare query diarize voices",
     "Gallery": "load editing save enroll verify identify forget names",
     "Vectors": "subset",
     "Model": "load save",
@@ -122,14 +123,31 @@ def test_conversations(real_models, real_data):
     agent, *callers = sorted(real_data.glob("corpora/hyke/*/"))[:27]
     Path("calls").mkdir()
     for number, caller in enumerate(callers):
-        turns = [soundfile.read(path)[0] for path in (caller / "1.flac", agent / f"{1 + number % 5}.flac")]
+        turns = [soundfile.read(path)[0] for path in (caller / "5.flac", agent / f"{1 + number % 5}.flac")]
         soundfile.write(f"calls/{caller.name}.wav", np.concatenate(turns), 8000)
     shutil.copy(f"calls/{callers[0].name}.wav", "call.wav")
     package.System.default().save("system.h5")
-    ok("enroll system.h5 Anna", callers[0] / "2.flac", "people.h5")
+    ok("enroll system.h5 Anna", *(callers[0] / f"{take}.flac" for take in (2, 3, 4)), "people.h5")
     ok("diarize --num-speakers 2 calls reference.rttm")
     printed = follow("conversations.md")
     assert f"{callers[0].name}.wav, at" in printed[3] and ": Anna (" in printed[3] and "was built on" in printed[4]
+
+
+@pytest.mark.slow
+def test_from_a_folder_to_named_people(real_models, real_data):
+    """Each simulated episode has two of eight readers."""
+    readers = [sorted(reader.glob("*/*")) for reader in sorted(real_data.glob("corpora/librispeech/*/*"))[1:17:2]]
+    Path("episodes").mkdir()
+    for number, (step, first) in enumerate(product((1, 2), range(8)), 1):
+        files = [readers[own].pop() for own in 2 * [first, (first + step) % 8]]
+        soundfile.write(
+            f"episodes/episode{number}.wav", np.concatenate([soundfile.read(f, 96000)[0] for f in files]), 16000
+        )
+    Path("names.csv").write_text((ROOT / "docs/collections.md").read_text().split("```csv\n")[1].split("```")[0])
+    Path("episode1.srt").write_text("1\n00:00:00,500 --> 00:00:02,000\nGood morning.\n")
+    printed = follow("collections.md")
+    assert "Anna Lee: " in printed[2] and printed[2].count(" in 4 recordings") >= 7
+    assert "<v Anna Lee>Good morning." in Path("episode1.vtt").read_text() and "have labels" in printed[4]
 
 
 @pytest.mark.slow
