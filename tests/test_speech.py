@@ -6,6 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from numpy.lib.stride_tricks import sliding_window_view
+from onnx import helper, numpy_helper
+from scipy.special import expit
 from stand_ins import hum
 from support import ok, stored, voice
 
@@ -13,7 +16,8 @@ import spkrec
 from spkrec.arrays import unit_length
 from spkrec.extraction.loading import load_detector, load_extractor
 from spkrec.frontend.offset import without_offset
-from spkrec.neural import silero
+from spkrec.neural import fast_silero, silero
+from spkrec.neural.network import Network
 from spkrec.neural.speech import find_speech, lone_word
 
 pytestmark = pytest.mark.usefixtures("stand_in_models")
@@ -122,3 +126,50 @@ def test_a_doubtful_word_counts_if_it_is_the_only_sound():
     assert np.flatnonzero(lone_word(probabilities, decibels)).tolist() == list(range(10, 18))
     decibels[50:80] = -5
     assert not lone_word(probabilities, decibels).any()
+
+
+def silero_like(random):
+    """A model that holds random weights under Silero's names, and those weights."""
+    shapes = {"stft.forward_basis_buffer": (258, 1, 256), "decoder.decoder.2.weight": (1, 128, 1)}
+    for layer, shape in enumerate([(128, 129, 3), (64, 128, 3), (64, 64, 3), (128, 64, 3)]):
+        shapes |= {f"encoder.{layer}.reparam_conv.weight": shape, f"encoder.{layer}.reparam_conv.bias": shape[:1]}
+    for part in ("ih", "hh"):
+        shapes |= {f"decoder.rnn.weight_{part}": (512, 128), f"decoder.rnn.bias_{part}": (512,)}
+    shapes["decoder.decoder.2.bias"] = (1,)
+    weights = {name: random.normal(0, 0.1, shape).astype(np.float32) for name, shape in shapes.items()}
+    constants = [
+        helper.make_node("Constant", [], [fast_silero.WEIGHTS_PREFIX + name], value=numpy_helper.from_array(values))
+        for name, values in weights.items()
+    ]
+    branch = helper.make_node("If", [], [], then_branch=helper.make_graph(constants, "branch", [], []))
+    return helper.make_model(helper.make_graph([branch], "silero", [], [])), weights
+
+
+def test_the_whole_lane_graph_is_silero_step_by_step():
+    random = np.random.default_rng(0)
+    model, weights = silero_like(random)
+    windows = random.normal(size=(5, 576)).astype(np.float32)
+    hidden, cell, expected = np.zeros(128), np.zeros(128), []
+    for window in windows:
+        frames = sliding_window_view(np.pad(window, (0, 64), "reflect"), 256)[::128]
+        x = np.hypot(*np.split(weights["stft.forward_basis_buffer"][:, 0] @ frames.T, 2))
+        for layer, stride in enumerate((1, 2, 2, 1)):
+            kernel, bias = (weights[f"encoder.{layer}.reparam_conv.{part}"] for part in ("weight", "bias"))
+            patches = sliding_window_view(np.pad(x, ((0, 0), (1, 1))), 3, axis=1)[:, ::stride]
+            x = (np.einsum("oik,itk->ot", kernel, patches) + bias[:, None]).clip(0)
+        parts = {"ih": x.ravel(), "hh": hidden}
+        gates = sum(
+            weights[f"decoder.rnn.weight_{k}"] @ own + weights[f"decoder.rnn.bias_{k}"] for k, own in parts.items()
+        )
+        let_in, keep, new, let_out = np.split(gates, 4)
+        cell = expit(keep) * cell + expit(let_in) * np.tanh(new)
+        hidden = expit(let_out) * np.tanh(cell)
+        expected.append(
+            expit(weights["decoder.decoder.2.weight"].ravel() @ hidden.clip(0) + weights["decoder.decoder.2.bias"])
+        )
+    (found,) = Network(fast_silero.whole_lane_graph(model, 576)).run({"windows": windows[:, None]})
+    np.testing.assert_allclose(found.ravel(), np.ravel(expected), atol=1e-5)
+
+
+def test_the_published_detector_runs_whole_lanes(real_data):
+    assert silero.silero_network((real_data / "models/silero-vad.onnx").read_bytes()).is_fast_form

@@ -1,6 +1,6 @@
 """Checking and mending the graph of an ONNX model, before ONNX Runtime sees it.
 
-Importing the package onnx takes half a second, so it is imported only for a model that may need it.
+Most runs change no graph, so the large package onnx is imported where it is used.
 """
 
 from collections.abc import Iterator

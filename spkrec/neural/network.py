@@ -8,6 +8,7 @@ from typing import Any
 from weakref import WeakSet
 
 import numpy as np
+import onnxruntime
 
 from spkrec.arrays import Array
 from spkrec.errors import SpkrecError
@@ -22,8 +23,6 @@ class Network:
 
     def __init__(self, content: bytes, fast_graph: bytes = b"") -> None:
         """`fast_graph` is a faster form of `content`, which then runs in its place."""
-        import onnxruntime
-
         onnxruntime.disable_telemetry_events()  # for a program that imported it before it imported spkrec
         self.content = content
         self.is_fast_form = bool(fast_graph)
@@ -77,8 +76,6 @@ os.register_at_fork(before=_before_fork)
 
 
 def _started(graph: bytes, threads: int) -> Any:
-    import onnxruntime
-
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
     options.add_session_config_entry("session.force_spinning_stop", "1")  # between calls, its threads sleep

@@ -4,6 +4,7 @@ After some seconds of music, its memory makes it miss the speech that follows. S
 network starts afresh in each. The lanes also run side by side, which is faster.
 """
 
+import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -11,8 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from spkrec.arrays import Array
+from spkrec.arrays import Array, spans
+from spkrec.cache import cached_array
 from spkrec.errors import SpkrecError
+from spkrec.neural import graphs
+from spkrec.neural.babble import babble
 from spkrec.neural.network import Network
 from spkrec.resources import free_threads, parallel_for
 
@@ -25,15 +29,38 @@ STATE_SHAPE = (2, 128)  # for each lane
 LANE = 48  # windows, which is 1.5 s. Music has not yet dulled the network by then.
 WARM_UP = 8  # windows before a lane. The network hears them, but its first answers are not used.
 
+RECIPE = 1  # raise it when the fast graph changes, so that no old one is taken from the cache
+TOLERANCE = 1e-4  # of a probability. Rounding gives less.
+FAST_LANES = 16  # go through the fast graph at once. More would not stay in the processor's cache.
+
 
 class Lane(NamedTuple):
     windows: Array  # (steps, CONTEXT + WINDOW)
     probabilities: Array  # the part of the result that this lane fills, from its last steps
 
 
-def require_silero(network: Network) -> None:
-    if network.inputs.keys() != {"input", "state", "sr"}:
+def silero_network(content: bytes) -> Network:
+    """In the form of `fast_silero`, if that gives the same answers."""
+
+    def prepare() -> Array:
+        return np.frombuffer(_fast_graph(content), np.uint8)
+
+    return Network(content, cached_array("detector", (hashlib.sha256(content).hexdigest(), RECIPE), prepare).tobytes())
+
+
+def _fast_graph(content: bytes) -> bytes:
+    """Empty if it has none."""
+    from spkrec.neural.fast_silero import whole_lane_graph
+
+    published = Network(content)
+    if published.inputs.keys() != {"input", "state", "sr"}:
         raise SpkrecError("this is not Silero's speech detector of version 5 or later. Download that one.")
+    try:
+        graph = whole_lane_graph(graphs.parse(content), CONTEXT + WINDOW)
+        fast, expected = (speech_probabilities(own, [babble(0)]) for own in (Network(content, graph), published))
+    except (KeyError, ValueError, SpkrecError):  # another export
+        return b""
+    return graph if np.allclose(fast, expected, rtol=0, atol=TOLERANCE) else b""
 
 
 def speech_probabilities(network: Network, signals: Sequence[Array]) -> list[Array]:
@@ -68,13 +95,20 @@ def _run(network: Network, lanes: Sequence[Lane]) -> Array:
     """The network's output (steps, lanes). The longest lanes must come first."""
     lengths = np.array([len(lane.windows) for lane in lanes], int)
     num_steps = lengths.max(initial=0)
-    inputs = np.empty((num_steps, len(lanes), CONTEXT + WINDOW), np.float32)
+    inputs = np.zeros((num_steps, len(lanes), CONTEXT + WINDOW), np.float32)
     for number, lane in enumerate(lanes):
         inputs[: len(lane.windows), number] = lane.windows
 
+    outputs = np.empty((num_steps, len(lanes)), np.float32)
+    if network.is_fast_form:
+        for group in spans(len(lanes), FAST_LANES):
+            steps = slice(lengths[group].max())
+            (probabilities,) = network.run({"windows": inputs[steps, group]})
+            outputs[steps, group] = probabilities[..., 0]
+        return outputs
+
     layers, units = STATE_SHAPE
     state = np.zeros((layers, len(lanes), units), np.float32)
-    outputs = np.empty((num_steps, len(lanes)), np.float32)
     for step in range(num_steps):
         active = np.count_nonzero(lengths > step)
         output, state = network.run({"input": inputs[step, :active], "state": state[:, :active], "sr": np.array(RATE)})

@@ -16,8 +16,7 @@ from spkrec.arrays import Array, runs
 from spkrec.frontend.offset import without_offset
 from spkrec.frontend.resampling import resampled
 from spkrec.frontend.streams import Stream, pieces
-from spkrec.neural.network import Network
-from spkrec.neural.silero import RATE, WINDOW, require_silero, speech_probabilities
+from spkrec.neural.silero import RATE, WINDOW, silero_network, speech_probabilities
 
 WINDOW_SECONDS = WINDOW / RATE
 PIECE_SECONDS = 20  # a long recording is read in pieces, so that memory stays bounded
@@ -79,15 +78,18 @@ def all_as_speech(utterances: Iterable[Stream], rate: int) -> Iterator[Iterator[
 
 
 class SpeechDetector:
-    def __init__(self, network: Network) -> None:
-        require_silero(network)
-        self.network = network
+    def __init__(self, content: bytes) -> None:
+        self.network = silero_network(content)
 
     def speech(self, utterances: Iterable[Stream], rate: int) -> Iterator[Iterator[Speech]]:
         """The speech in each utterance, piece by piece. Pieces of many utterances go through the network together."""
         found = (pair for batch in _batches(utterances, rate) for pair in self._detect(batch, rate))
         for _, pairs in groupby(found, lambda pair: pair[0].utterance):
             yield (speech for _, speech in pairs)
+
+    def times(self, stream: Stream, rate: int) -> Array:
+        """(stretches, 2): the seconds at which one utterance's speech starts and ends."""
+        return np.concatenate([part.times for parts in self.speech([stream], rate) for part in parts])
 
     def kept_samples(self, utterances: Iterable[Stream], rate: int) -> Iterator[Stream]:
         """The same utterances, without what is cut."""
