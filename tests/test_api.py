@@ -53,7 +53,9 @@ def test_labels_of_0_and_1_are_labels():
         (lambda: Design("cosin"), "cosine"),
         (lambda: Detection(np.arange(3.0), np.array([0, 1, 2])), "neither"),
         (
-            lambda: tuning.adapt(spkrec.Model.load("plda.h5").backend, Domain(12, 0).labelled(9, 3), alpha=2),
+            lambda: tuning.adapt(
+                spkrec.Model.load("plda.h5").backend, Domain(12, 0).labelled(9, 3), tuning.Request(alpha=2)
+            ),
             "from 0 to 1",
         ),
         (lambda: spkrec.adapt("plda.h5", "ind.npz", method="coral"), "coral-plus"),

@@ -176,7 +176,7 @@ def large_model():
 def test_ten_speakers_in_600_dimensions(method, alpha, large_model):
     model, old_stats, new = large_model
     few = Labelled(new.vectors[:100], new.speakers[:100])
-    adapted, _ = tuning.adapt(model, few, method, alpha, shrink=0, out_of_domain=old_stats, num_iters=3)
+    adapted, _ = tuning.adapt(model, few, tuning.Request(method, alpha, shrink=0, out_of_domain=old_stats, num_iters=3))
     scores = Scorer(adapted).table(new.vectors[100::2], new.vectors[101::2]).matrix()
     same = new.speakers[100::2, None] == new.speakers[101::2]
     assert np.isfinite(scores).all()

@@ -50,7 +50,10 @@ def test_the_automatic_choice_is_near_the_oracle(num_speakers, old_model):
     model, test = recenter(old_model, new.labelled(200, 4)), new.labelled(150, 6)
     draws = [new.labelled(num_speakers, 10) for _ in range(5)]
     automatic = np.mean([eer(tuning.adapt(model, data)[0], test) for data in draws])
-    grid = [np.mean([eer(tuning.adapt(model, d, alpha=a, shrink=0)[0], test) for d in draws]) for a in tuning.ALPHAS]
+    grid = [
+        np.mean([eer(tuning.adapt(model, d, tuning.Request(alpha=a, shrink=0))[0], test) for d in draws])
+        for a in tuning.ALPHAS
+    ]
     assert automatic <= 1.05 * min(grid)
     assert automatic < eer(model, test)
 
@@ -133,7 +136,9 @@ def test_every_method_can_be_called_by_name(method):
     model = tuning.train(old_data := old.labelled(50, 5), Design("two-cov"), 0)[0]
     stats = adaptation.out_of_domain_stats(model, old_data)
     settings = {"alpha": 0.5} if "alpha" in METHODS[method].settings else {}
-    adapted, _ = tuning.adapt(recenter(model, new), new, method, shrink=0, out_of_domain=stats, **settings)
+    adapted, _ = tuning.adapt(
+        recenter(model, new), new, tuning.Request(method, shrink=0, out_of_domain=stats, other_settings=settings)
+    )
     assert np.allclose(adapted.within_cov, model.within_cov) == (method == "recenter")
 
 
@@ -230,7 +235,7 @@ def test_the_default_keeps_an_old_model_that_beats_the_cosine(old_model):
     same.random = np.random.default_rng(9)
     few, test = same.labelled(12, 8), same.labelled(150, 6)
     assert eer(plda_near_cosine(few), test) > 1.15 * eer(old_model, test)
-    assert eer(tuning.adapt(old_model, few, "auto")[0], test) < 1.05 * eer(old_model, test)
+    assert eer(tuning.adapt(old_model, few, tuning.Request("auto"))[0], test) < 1.05 * eer(old_model, test)
 
 
 def test_without_labels_the_default_finds_the_speakers():

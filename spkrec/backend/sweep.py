@@ -113,9 +113,8 @@ class Sweep:
         order = np.random.default_rng([self.seed, cell.draw]).permutation(self.in_domain.speaker_numbers)
         drawn = self.in_domain.only(order[: cell.num_speakers])
         if cell.kind == "auto":
-            adapted, choice = tuning.adapt(
-                start.model, drawn, method, out_of_domain=self.out_of_domain, num_iters=self.num_iters, seed=self.seed
-            )
+            request = tuning.Request(method, out_of_domain=self.out_of_domain, num_iters=self.num_iters, seed=self.seed)
+            adapted, choice = tuning.adapt(start.model, drawn, request)
             yield choice.setting["alpha_across"], self.evaluation.table(adapted)
             return
         task = Task(start.model, speaker_stats(drawn, start.model.centred), self.out_of_domain, self.num_iters, drawn)

@@ -1,6 +1,7 @@
 """Training and adaptation that choose their own shrinkage and alpha on held-out speakers."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -54,6 +55,55 @@ TOO_FEW_SPEAKERS = (
     "kept. Label more speakers, or give `alpha`."
 )
 Axes = dict[tuple[str, ...], tuple[float, ...]]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asks of adaptation. A search chooses whatever is None."""
+
+    method: str | Method = "interpolate"
+    alpha: float | None = None
+    alpha_within: float | None = None  # it follows `alpha` unless it is given
+    shrink: float | None = None
+    out_of_domain: SpeakerStats | None = None
+    num_iters: int | None = None
+    seed: int = 0
+    suits_cosine: bool = False  # the cosine did well in training. Without a search, auto may then give up the model.
+    other_settings: Mapping[str, float | None] = field(default_factory=dict)  # of the method
+
+    @property
+    def given(self) -> dict[str, float]:
+        """The method's settings that have a value."""
+        settings = {**self.other_settings, "alpha": self.alpha, "alpha_within": self.alpha_within}
+        return {name: value for name, value in settings.items() if value is not None}
+
+    @property
+    def axes(self) -> Axes:
+        """What is left to search."""
+        axes: Axes = {}
+        if self.alpha is None:
+            axes[("alpha_across", "alpha_within") if self.alpha_within is None else ("alpha_across",)] = ALPHAS
+        return axes | SHRINK_AXES if self.shrink is None else axes
+
+    def checked_method(self, model: Backend) -> Method:
+        method = find_method(self.method, self.given)
+        require_between(0, 1, shrink=self.shrink, **self.given)
+        adaptation.require_suitable(model, method, self.out_of_domain is not None)
+        return method
+
+    def shrinks(self, model: Backend) -> Setting:
+        if self.shrink is None:
+            return {"across_shrink": model.across_shrink, "within_shrink": model.within_shrink}
+        return {"across_shrink": self.shrink, "within_shrink": self.shrink}
+
+    def start(self, model: Backend) -> Setting:
+        """The setting that changes only what the user has given."""
+        across = self.alpha or 0.0
+        within = across if self.alpha_within is None else self.alpha_within
+        return {"alpha_across": across, "alpha_within": within} | self.shrinks(model) | KEPT_CHAIN
+
+
+USUAL_REQUEST = Request()
 
 
 def train(
@@ -115,71 +165,44 @@ def _choose_shrinks(folds: list[Fold], design: Design, whole: Trainer) -> Choice
     return replace(search.conclude(chosen), cosine_eer=search.evaluator(cosines).eer)
 
 
-def adapt(
-    model: Backend,
-    data: Labelled,
-    method: str | Method = "interpolate",
-    alpha: float | None = None,
-    alpha_within: float | None = None,
-    shrink: float | None = None,
-    out_of_domain: SpeakerStats | None = None,
-    num_iters: int | None = None,
-    seed: int = 0,
-    suits_cosine: bool = False,
-    **other_settings: float | None,
-) -> tuple[Backend, Choice]:
-    """Centre a model on the new domain, and adapt it by any method. None chooses a setting.
-
-    `alpha_within` follows `alpha` unless it is given. The search starts from not adapting at all. Where there can
-    be no search, `suits_cosine` lets the method auto give up the model. It says that the cosine did well in training.
-    """
-    given = {name: value for name, value in other_settings.items() if value is not None}
-    given |= {name: value for name, value in (("alpha", alpha), ("alpha_within", alpha_within)) if value is not None}
-    declared = find_method(method, given)
-    require_between(0, 1, shrink=shrink, **given)
-    adaptation.require_suitable(model, declared, out_of_domain is not None)
+def adapt(model: Backend, data: Labelled, request: Request = USUAL_REQUEST) -> tuple[Backend, Choice]:
+    """Centre a model on the new domain, and adapt it by any method. The search starts from not adapting at all."""
+    method = request.checked_method(model)
     checked_vectors(data.vectors, len(model.chain.center))
-    shrinks = {
-        "across_shrink": model.across_shrink if shrink is None else shrink,
-        "within_shrink": model.within_shrink if shrink is None else shrink,
-    }
-    if not declared.has_alpha:
-        return shrunk(declared.function(recenter(model, data), data.vectors, **given), shrinks), Choice(shrinks)
+    if not method.has_alpha:
+        adapted = method.function(recenter(model, data), data.vectors, **request.given)
+        return shrunk(adapted, request.shrinks(model)), Choice(request.shrinks(model))
 
-    if declared.needs_labels or len(data.speaker_numbers):
+    if method.needs_labels or len(data.speaker_numbers):
         require_speakers(data)
-    alphas = {"alpha_across": alpha or 0.0, "alpha_within": (alpha or 0.0) if alpha_within is None else alpha_within}
-    start = alphas | shrinks | KEPT_CHAIN
-    axes: Axes = {}
-    if alpha is None:
-        axes[("alpha_across", "alpha_within") if alpha_within is None else ("alpha_across",)] = ALPHAS
-    if shrink is None:
-        axes |= SHRINK_AXES
-
-    if axes and (folds := make_folds(data, seed)):
-        search_iters = LONE_FOLD_ITERS if len(folds) == 1 else None
-
-        def adapter_of(fold: Fold) -> Adapter:
-            centred = _centred_without(model, data, fold)
-            return Adapter(centred, fold.training, declared, out_of_domain, num_iters or search_iters)
-
-        search = _search(folds, list(parallel_map(adapter_of, folds)))
-        chosen = _choose_adaptation(search, start, axes, try_cosine=not given and shrink is None)
-        if declared.name == AUTO:
-            chosen = search.better(NEAR_COSINE, chosen, LUCK_MARGINS * search.few_speakers_share)
-        if not search.result(chosen).beats_chance:
-            log.warning(USELESS_LABELS, "the covariances are not adapted")
-            chosen = start
-        choice = search.conclude(chosen)
-    elif declared.name == AUTO and suits_cosine and len(data.vectors) >= LEAST_STRANGERS:
+    if request.axes and (folds := make_folds(data, request.seed)):
+        choice = _searched(model, data, method, request, folds)
+    elif method.name == AUTO and request.suits_cosine and len(data.vectors) >= LEAST_STRANGERS:
         log.info(NEAR_COSINE_UNTESTED)
         return plda_near_cosine(data.with_strangers(data.speakers == UNLABELLED)), Choice(NEAR_COSINE)
     else:
-        choice = Choice(start)
-        if alpha is None and len(data.speaker_numbers):
+        choice = Choice(request.start(model))
+        if request.alpha is None and len(data.speaker_numbers):
             log.warning(TOO_FEW_SPEAKERS)
-    adapter = Adapter(recenter(model, data), data, declared, out_of_domain, num_iters)
+    adapter = Adapter(recenter(model, data), data, method, request.out_of_domain, request.num_iters)
     return adapter.adapted(choice.setting), choice
+
+
+def _searched(model: Backend, data: Labelled, method: Method, request: Request, folds: list[Fold]) -> Choice:
+    """The setting that held-out speakers choose."""
+    num_iters = request.num_iters or (LONE_FOLD_ITERS if len(folds) == 1 else None)
+
+    def adapter_of(fold: Fold) -> Adapter:
+        return Adapter(_centred_without(model, data, fold), fold.training, method, request.out_of_domain, num_iters)
+
+    search, start = _search(folds, list(parallel_map(adapter_of, folds))), request.start(model)
+    chosen = _choose_adaptation(search, start, request.axes, try_cosine=not request.given and request.shrink is None)
+    if method.name == AUTO:
+        chosen = search.better(NEAR_COSINE, chosen, LUCK_MARGINS * search.few_speakers_share)
+    if not search.result(chosen).beats_chance:
+        log.warning(USELESS_LABELS, "the covariances are not adapted")
+        chosen = start
+    return search.conclude(chosen)
 
 
 def _centred_without(model: Backend, data: Labelled, fold: Fold) -> Backend:

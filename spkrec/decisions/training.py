@@ -135,7 +135,7 @@ def _old_model_adapter(data: Labelled, start: Backend, seed: int) -> Callable[[A
     adaptation.require_suitable(start, "interpolate", False)
     with quietly():
         centred = replace(recenter(start, data), scoring="llr")
-        _, choice = tuning.adapt(centred, data, seed=seed)
+        _, choice = tuning.adapt(centred, data, tuning.Request(seed=seed))
 
     def adapt(speakers: Array) -> Backend:
         with quietly():

@@ -99,13 +99,18 @@ def adapt(
 
     with errors_about(new.path if utt2spk is None else f"{new.path} with {labels.path}"):
         data = _with_guessed_speakers(data, declared, old.backend, seed)
-        settings: dict[str, Any] = given | {
-            "shrink": shrink,
-            "out_of_domain": old_stats,
-            "num_iters": num_iters,
-            "seed": seed,
-        }
-        backend, choice = tuning.adapt(old.backend, data, declared, suits_cosine=_suits_cosine(old), **settings)
+        request = tuning.Request(
+            method=declared,
+            alpha=alpha,
+            alpha_within=alpha_within,
+            shrink=shrink,
+            out_of_domain=old_stats,
+            num_iters=num_iters,
+            seed=seed,
+            suits_cosine=_suits_cosine(old),
+            other_settings=given,
+        )
+        backend, choice = tuning.adapt(old.backend, data, request)
     parent = old.lineage.get("backend")
     history = {"method": declared.name, "adapted_from": parent, "seed": seed, "vector_scale": old.scale}
     lineage = {stage: mark for stage, mark in common_lineage(old, new).items() if stage != "backend"}
