@@ -70,8 +70,7 @@ def diagonalise(matrix: Array, reference: Array, dtype: DTypeLike = np.float64) 
 def inverse_cholesky(cov: Array) -> Array:
     """The lower triangular W with W cov W' = I.
 
-    Recursion on halves turns the work into matrix products: it is several times faster than a general inverse,
-    and spares short commands the import of scipy.linalg.
+    Recursion on halves turns the work into matrix products: it is several times faster than a general inverse.
     """
     if len(cov) <= 64:
         return np.tril(np.linalg.inv(np.linalg.cholesky(cov)))

@@ -7,10 +7,13 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from spkrec.errors import SpkrecError
 
@@ -74,8 +77,6 @@ def set_num_threads(count: int) -> None:
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = str(count)
     if "numpy" in sys.modules:  # too late for the environment to count
-        from threadpoolctl import threadpool_limits
-
         threadpool_limits(count)
 
 
@@ -112,8 +113,6 @@ class _OneBlasThread:
 @lru_cache(maxsize=1)
 def _thread_pools(num_modules: int) -> Any:
     """Finding the libraries takes milliseconds, so it is done again only after an import."""
-    from threadpoolctl import ThreadpoolController
-
     return ThreadpoolController()
 
 
@@ -129,8 +128,6 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     if count == 1 or (isinstance(items, Sized) and len(items) == 1):  # a lone item may use the threads itself
         yield from map(function, items)
         return
-    from concurrent.futures import Future, ThreadPoolExecutor
-
     pool = ThreadPoolExecutor(count, initializer=lambda: setattr(_worker, "busy", True))
     pending: deque[Future[Result]] = deque()
     with one_blas_thread:
@@ -150,8 +147,6 @@ def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
     if num_threads() == 1:
         yield from items
         return
-    from concurrent.futures import ThreadPoolExecutor
-
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)
         while (item := coming.result()) is not None:

@@ -1,6 +1,5 @@
 """The `spkrec` command. Subcommands import numerical code only when they run, so help is instant."""
 
-import atexit
 import gc
 import importlib
 import logging
@@ -15,7 +14,7 @@ from spkrec.cli.command import with_flags
 # The module that holds each command. `some-name` is its function `some_name_command`.
 MODULES = {
     "decisions": "build-system compare enroll verify identify forget upgrade-gallery",
-    "conversations": "diarize evaluate-diarization",
+    "conversations": "diarize link-speakers review-speakers label-transcript evaluate-diarization",
     "backends": "train-plda adapt-plda score import-kaldi export-kaldi",
     "extraction": "extract-embeddings extract-mfcc train-ubm accumulate-stats train-tvm extract-ivectors",
     "experiments": "evaluate calibrate sweep-adaptation plot-sweep plot-vectors recipe",
@@ -25,7 +24,7 @@ MODULES = {
 # How the help lists them: by what a reader has come to do.
 SECTIONS = {
     "You have recordings, and need decisions": ("build-system", "compare", "enroll", "verify", "identify"),
-    "Who spoke when": ("diarize", "evaluate-diarization"),
+    "Who spoke when": ("diarize", "link-speakers", "review-speakers", "label-transcript", "evaluate-diarization"),
     "You study adaptation, in the paper's way": ("train-plda", "adapt-plda", "score", "evaluate", "sweep-adaptation"),
     "From audio to vectors": (
         "extract-embeddings",
@@ -97,14 +96,8 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
-    # Importing the numerical libraries, and reading long lists, make millions of objects and no garbage.
+    # Reading a long list makes millions of objects and no garbage.
     gc.set_threshold(1_000_000)
     # Freeing one large block teaches glibc to keep such blocks, instead of mapping fresh pages for every array.
     bytes(30_000_000)
-    try:
-        spkrec(prog_name="spkrec")
-    except SystemExit as end:
-        # Skipping the last collection saves time. After an error, libraries would complain of the objects that it held.
-        if not end.code:
-            atexit.register(gc.freeze)
-        raise
+    spkrec(prog_name="spkrec")

@@ -130,7 +130,8 @@ seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help
 exact_network = click.option(
     "--exact/--no-exact",
     default=False,
-    help="Run the network in float, just as its makers do. By default campplus runs in 8 bits, which is far faster.",
+    help="Run the network in float, and do not repeat speech under 1.5 s, just as its makers do. By default campplus "
+    "runs in 8 bits, which is far faster. For an i-vector extractor, keep every Gaussian's posterior.",
 )
 exact = click.option(
     "--exact/--no-exact", default=False, help="Keep every Gaussian's posterior, however small. Slower."

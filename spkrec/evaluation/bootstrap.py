@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from spkrec.arrays import Array, spans
 from spkrec.evaluation.metrics import Detection, OperatingPoint, crossing
@@ -30,8 +31,6 @@ class TrialSpeakers:
 
 def linked_speakers(links: Array, count: int) -> Array:
     """A speaker number for each of `count` ids. Ids that `links`, (2, n), connect are one speaker."""
-    from scipy.sparse.csgraph import connected_components
-
     graph = sparse.coo_array((np.ones(links.shape[1], bool), tuple(links)), (count, count))
     return connected_components(graph, directed=False)[1]
 

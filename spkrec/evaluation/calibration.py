@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from spkrec.arrays import Array
 from spkrec.evaluation.metrics import require_both_classes
@@ -61,9 +62,6 @@ def logistic_regression(
 
     `weights` are the trials' weights within their class. The classes get the total weights prior and 1 - prior.
     """
-    from scipy.optimize import minimize
-    from scipy.special import expit
-
     weights = np.ones(len(inputs)) if weights is None else weights
     weights = weights * np.where(is_target, prior / weights[is_target].sum(), (1 - prior) / weights[~is_target].sum())
     center, scale = inputs.mean(axis=0), np.where(np.ptp(inputs, axis=0) > 0, inputs.std(axis=0), 1)
@@ -73,13 +71,15 @@ def logistic_regression(
     def loss_and_gradient(parameters: Array) -> tuple[float, Array]:
         margins = signed @ parameters
         loss = weights @ np.logaddexp(0, -margins) + parameters @ penalty @ parameters / 2
-        return loss, penalty @ parameters - (weights * expit(-margins)) @ signed
+        return loss, penalty @ parameters - (weights * scipy.special.expit(-margins)) @ signed
 
     def hessian(parameters: Array) -> Array:
-        right = expit(signed @ parameters)
+        right = scipy.special.expit(signed @ parameters)
         return penalty + (signed.T * (weights * right * (1 - right))) @ signed
 
     start = np.zeros(len(penalty))
-    fit = minimize(loss_and_gradient, start, jac=True, hess=hessian, method="trust-exact", options={"gtol": 1e-7})
+    fit = scipy.optimize.minimize(
+        loss_and_gradient, start, jac=True, hess=hessian, method="trust-exact", options={"gtol": 1e-7}
+    )
     slopes = fit.x[:-1] / scale
     return Calibration(slopes, np.asarray(fit.x[-1] - slopes @ center - np.log(prior / (1 - prior))))

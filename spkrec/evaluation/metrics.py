@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from spkrec.arrays import Array, spans
@@ -148,17 +149,9 @@ class Detection:
 
     @cached_property
     def _hull(self) -> Array:
-        """The corners on the convex hull. Those that bend the wrong way are dropped, until none is left.
-
-        scipy's isotonic regression does the same, but importing it takes longer than evaluating 400,000 trials.
-        """
-        corners = np.arange(len(self.missed))
-        while True:
-            missed, rejected = np.diff(self.missed[corners]), np.diff(self.rejected[corners])
-            is_convex = missed[1:] * rejected[:-1] > missed[:-1] * rejected[1:]
-            if is_convex.all():
-                return corners
-            corners = corners[np.concatenate([[True], is_convex, [True]])]
+        """The corners on the convex hull. Between two of them lies one step of the best monotone calibration."""
+        targets, nontargets = np.diff(self.missed), np.diff(self.rejected)
+        return scipy.optimize.isotonic_regression(targets / (targets + nontargets), weights=targets + nontargets).blocks
 
 
 def crossing(miss: Array, false_alarm: Array) -> float:

@@ -1,16 +1,15 @@
 """Windows and mel filter banks."""
 
-import io
-import json
-import subprocess
-import sys
+import logging
 
+import librosa
 import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.cache import cached_array
 from spkrec.errors import SpkrecError
-from spkrec.frontend import librosa_mel
+
+log = logging.getLogger(__name__)
 
 TINY = float(np.finfo(np.float32).eps)
 
@@ -23,18 +22,12 @@ def window(name: str, length: int) -> Array:
 def mel_filters(rate: int, fft_size: int, count: int, low: float, high: float) -> Array:
     """librosa's triangles of height 1, which are straight in Hz. The shape is (count, fft_size / 2 + 1).
 
-    Importing librosa takes as long as extracting half an hour of features, so the result is kept on disk.
+    librosa compiles some of its functions when it is first loaded, which takes many seconds. So the result is kept.
     """
 
     def compute() -> Array:
-        # In a process of its own, because it loads librosa in a way that would harm a program that uses it too.
-        settings = json.dumps({"sr": rate, "n_fft": fft_size, "n_mels": count, "fmin": low, "fmax": high})
-        command = [sys.executable, "-P", librosa_mel.__file__, settings]
-        done = subprocess.run(command, capture_output=True, check=False)
-        if done.returncode:
-            cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            raise SpkrecError(f"librosa could not make the mel filters ({cause}). Install it again.")
-        return np.load(io.BytesIO(done.stdout))
+        log.info("making the mel filters with librosa. This takes some seconds, but only once for these settings.")
+        return librosa.filters.mel(sr=rate, n_fft=fft_size, n_mels=count, fmin=low, fmax=high, htk=True, norm=None)
 
     filters = cached_array("mel", (rate, fft_size, count, low, high), compute)
     if not filters.any(axis=1).all():

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+import soxr
 
 from spkrec.arrays import Array
 
@@ -16,8 +17,6 @@ def resample(blocks: Iterable[Array], source: int, target: int, channels: int = 
     if source == target:
         yield from blocks
         return
-    import soxr
-
     stream = soxr.ResampleStream(source, target, channels or 1, "float32", "HQ")
     row_shape = (channels,) if channels else ()
     taken = given = 0

@@ -7,8 +7,7 @@ levels, which a delay, another phase or a hiss of their own does not change.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from spkrec.arrays import Array, runs
 from spkrec.frontend.streams import Stream, pieces
@@ -30,14 +29,14 @@ def levels(stream: Stream, rate: int) -> Array:
     step = round(STEP_SECONDS * rate)
     whole_steps = (piece[: len(piece) // step * step].reshape(-1, step) for piece in pieces(stream, 1000 * step))
     powers = np.concatenate([steps.var(axis=1, dtype=np.float64) for steps in whole_steps])
-    return 10 * np.log10(uniform_filter1d(powers, SMOOTHED_STEPS).clip(TINY))
+    return 10 * np.log10(scipy.ndimage.uniform_filter1d(powers, SMOOTHED_STEPS).clip(TINY))
 
 
 def side_numbers(channels: Sequence[Array]) -> Array:
     """For the levels of each channel, the number of its side."""
     relative = _relative(_padded(channels))
     are_alike = [[_are_alike(one, other) for other in relative] for one in relative]
-    _, numbers = connected_components(np.array(are_alike))
+    _, numbers = scipy.sparse.csgraph.connected_components(np.array(are_alike))
     return numbers
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import scipy
 
 from spkrec.arrays import Array
 from spkrec.errors import SpkrecError
@@ -33,11 +34,9 @@ def read_named_arrays(path: Path) -> dict[str, Array]:
 
 
 def _from_matlab(path: Path) -> Named:
-    from scipy.io import loadmat, matlab
-
     try:
-        return _flattened(loadmat(path, simplify_cells=True), "")
-    except matlab.MatReadError as error:
+        return _flattened(scipy.io.loadmat(path, simplify_cells=True), "")
+    except scipy.io.matlab.MatReadError as error:
         raise ValueError(error) from None
 
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from sklearn.neighbors import NearestNeighbors
 
-from spkrec.arrays import Array, spans, unit_length
-from spkrec.resources import parallel_map
+from spkrec.arrays import Array, unit_length
 
 # A cosine of two rhythms. Copies through a poor codec stay above it, and one word said twice stays below it.
 SAME_RHYTHM = 0.6
@@ -28,7 +28,6 @@ SAME_SECONDS = 0.1  # the speech detector finds about the same speech in two cop
 VARIED_SECONDS = 1  # the least spread of the durations at which two equal ones mean something
 
 NEIGHBOURS = 6  # of each recording. More copies than this are still found, through each other, if they are equal.
-BLOCK_ROWS = 512
 GROUP_ROWS = 4000  # more vectors than this are searched in groups of similar ones, because all pairs would take long
 GROUPINGS = 3  # two copies may fall into two groups, so the groups are drawn several times
 
@@ -98,18 +97,10 @@ def _groups(points: Array) -> Iterator[Array]:
 
 
 def _neighbours(points: Array) -> Neighbours:
-    count = min(NEIGHBOURS, len(points) - 1)
-
-    def of_block(block: slice) -> Neighbours:
-        distances = 1 - points[block] @ points.T
-        np.fill_diagonal(distances[:, block], np.inf)
-        rows = np.argpartition(distances, count - 1, axis=1)[:, :count]
-        order = np.take_along_axis(distances, rows, axis=1).argsort(axis=1)
-        rows = np.take_along_axis(rows, order, axis=1)
-        return Neighbours(rows, np.take_along_axis(distances, rows, axis=1))
-
-    blocks = list(parallel_map(of_block, spans(len(points), BLOCK_ROWS)))
-    return Neighbours(np.vstack([block.rows for block in blocks]), np.vstack([block.distances for block in blocks]))
+    """Between unit vectors, half the squared distance is 1 less the cosine."""
+    search = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(points) - 1), algorithm="brute")
+    distances, rows = search.fit(points).kneighbors()
+    return Neighbours(rows, distances**2 / 2)
 
 
 def _pairs(near: Neighbours, chosen: Array) -> Array:

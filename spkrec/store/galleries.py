@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+from filelock import FileLock, Timeout
 
 from spkrec.data.lineage import Lineage
 from spkrec.decisions.embeddings import Embeddings
@@ -21,8 +22,6 @@ WAIT_SECONDS = 600
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Only one thread of one program at a time may read, change and write a gallery. The lock ends with its process."""
-    from filelock import FileLock, Timeout
-
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     lock_file = note_path(path, "lock")

@@ -37,7 +37,8 @@ def extract_embeddings(
     """A vector for each utterance of `data`: a data directory, a manifest, a folder of audio, or one audio file.
 
     `extractor` is the name or the path of a pretrained network, or the path of an i-vector extractor. `vad` cuts out
-    what is not speech. `channel` counts from 0, and -1 demands mono. `exact` does without the faster shortcuts.
+    what is not speech. `channel` counts from 0, and -1 demands mono. `exact` runs a network in float, and does
+    not repeat speech under 1.5 s. For i-vectors, it keeps every posterior.
     """
     utterances = read_data(Path(data), channel, with_labels=False)
     return embed_data(load_extractor(extractor, vad, family, exact), utterances, skip_unreadable)
