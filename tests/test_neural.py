@@ -228,8 +228,8 @@ def test_hold_music_is_cut_out_and_is_nobody(children, real_data):
 def test_from_a_folder_of_readers_to_names(real_models, real_data, monkeypatch):
     ok("make-data --speaker-level 2", real_data / "corpora/librispeech", "all")
     ok("split-data all first second")
-    ok("build-system first system.h5")
-    ok("extract-embeddings campplus second second.h5")
+    ok("build-system --exact first system.h5")  # float, so that rounding of the samples is not magnified
+    ok("extract-embeddings --exact campplus second second.h5")
     system, vectors = spkrec.System.load("system.h5"), spkrec.load_vectors("second.h5")
     chapters = {}
     for row, name in enumerate(vectors.ids):
@@ -251,7 +251,7 @@ def test_from_a_folder_of_readers_to_names(real_models, real_data, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     (answer,) = json.loads(shell("spkrec", "identify", "--json", "system.h5", "gallery.h5", path).stdout)
     for audio in (vectors.subset([0]), soundfile.read(path), soundfile.read(path, dtype="int16")):
-        assert gallery.identify(audio).llr == pytest.approx(answer["llr"], abs=0.5)  # 8 bits magnify rounding
+        assert gallery.identify(audio).llr == pytest.approx(answer["llr"], abs=0.05)
     assert gallery.identify((np.zeros(32000), 16000)).llr is None
     narrow = resample_poly(resample_poly(soundfile.read(path)[0], 1, 2), 2, 1)  # its header hides the telephone band
     assert answer["calibrated"] and not gallery.identify((narrow, 16000)).calibrated

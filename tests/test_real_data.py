@@ -68,7 +68,10 @@ def test_the_automatic_choice_is_near_the_oracle(kind):
     kinds, sizes, alphas, eers = (stored("sweep.h5", name) for name in ("kind", "num_speakers", "alpha", "eer"))
     for size in (10, 30, 58):
         grid = [eers[(kinds == "grid") & (sizes == size) & (alphas == a)].mean() for a in np.unique(alphas)]
-        assert eers[(kinds == "auto") & (sizes == size)].mean() <= 1.05 * min(grid), size
+        automatic = eers[(kinds == "auto") & (sizes == size)].mean()
+        assert automatic <= 1.05 * min(grid), size
+        # Ten speakers cannot always show that adapting hurts. The manual states this bound on the loss.
+        assert automatic <= (1.02 if size == 10 else 1) * grid[0], size
 
 
 def test_from_audio(real_data):
@@ -118,7 +121,9 @@ def test_variational_reaches_the_in_domain_model(real_data):
     old, new = (Labelled(v.values, s) for v, s, _ in (domain(real_data, n, 0, 400) for n in ("adults", "commands")))
     test, *truth = domain(real_data, "commands", 400, 999)
     model = recenter(tuning.train(old, Design("two-cov"), 0)[0], new)
-    adapted = (tuning.adapt(model, new, method, alpha=1, shrink=0)[0] for method in ("variational", "interpolate"))
+    adapted = (
+        tuning.adapt(model, new, tuning.Request(method, 1, shrink=0))[0] for method in ("variational", "interpolate")
+    )
     first, second = (across_sessions(Scorer(m).table(test.values, test.values).matrix(), *truth).eer for m in adapted)
     assert first == pytest.approx(second, abs=0.002)
 
