@@ -4,6 +4,7 @@ Usage: everything.py DATA DIVIDE, where DATA is a labelled data directory of WAV
 """
 
 import contextlib
+import json
 import logging
 import resource
 import shutil
@@ -17,6 +18,7 @@ import numpy as np
 import soundfile
 
 import spkrec
+from spkrec.arrays import spans
 from spkrec.errors import SpkrecError, reported
 from spkrec.io.data_dir import read_data
 from spkrec.reporting.tables import as_text
@@ -26,6 +28,7 @@ from spkrec.store.files import write_lines
 SPEAKERS, RECORDINGS_EACH = 8, 6
 VECTORS, VECTORS_EACH, DIM = 2000, 20, 192
 TRIALS, TURNS, PEOPLE = 100_000, 8, 1000
+WORD_SECONDS, SEGMENT_WORDS = 0.4, 12  # of the simulated transcript
 SIZES = (1, 10)
 
 # In an order in which each finds what it needs.
@@ -48,6 +51,9 @@ identify system.h5 people.h5 first
 upgrade-gallery system.h5 people.h5
 forget Anna people.h5
 diarize talk.wav talk.rttm
+link-speakers talk.rttm talk.wav linked.rttm
+review-speakers linked.rttm talk.wav people.html
+label-transcript linked.rttm talk.json talk.vtt
 evaluate-diarization talk.rttm talk.rttm
 copy new.npz new.h5
 info new.h5
@@ -81,6 +87,13 @@ def write_audio(recordings: list[list[str]], size: int) -> None:
     turns = [file for pair in zip(first, second, strict=False) for file in pair]
     for name, files in {"one.wav": first[:size], "talk.wav": np.resize(turns, TURNS * size).tolist()}.items():
         soundfile.write(name, np.concatenate([soundfile.read(file)[0] for file in files]), 16000)
+    starts = np.arange(0, soundfile.info("talk.wav").duration, WORD_SECONDS)
+    words = [{"word": "word", "start": start, "end": start + WORD_SECONDS} for start in starts]
+    segments = [
+        {"start": own[0]["start"], "end": own[-1]["end"], "text": " ".join(len(own) * ["word"]), "words": own}
+        for own in (words[part] for part in spans(len(words), SEGMENT_WORDS))
+    ]
+    Path("talk.json").write_text(json.dumps({"segments": segments}))
 
 
 def write_vectors(count: int) -> None:
@@ -128,6 +141,8 @@ def function_costs(people: int) -> Costs:
         "System.load": lambda: spkrec.System.load("system.h5"),
         "System.save": lambda: system.save("saved.h5"),
         "System.compare": lambda: system.compare("one.wav", "one.wav"),
+        "System.query": lambda: system.query("one.wav"),
+        "System.voices": lambda: system.voices("talk.wav"),
         "System.diarize": lambda: system.diarize("talk.wav"),
         "Gallery.enroll": lambda: gallery.enroll("Anna", "one.wav"),
         "Gallery.verify": lambda: gallery.verify("Anna", "one.wav"),

@@ -1,13 +1,14 @@
-"""Make the benchmark's inputs, in the working directory. Usage: inputs.py audio|utterances|scale DIVIDE"""
+"""Make the benchmark's inputs, in the working directory. Usage: inputs.py audio|joined|utterances|scale DIVIDE"""
 
 import sys
 from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
-from spkrec.arrays import Array
+from spkrec.arrays import Array, spans
 from spkrec.data.directory import DataDirectory
 from spkrec.errors import reported
 from spkrec.io import kaldi
@@ -25,6 +26,8 @@ SETS = ("ood", "ind", "enroll", "test")
 UTTERANCE_FRAMES, PIECE_FRAMES = 15_000, 1000
 UTTERANCES = {"few": 10, "many": 110}  # Kaldi's E-step works in hundreds
 STATISTICS_UTTERANCES = 2560
+JOINED = 3  # utterances make one. That leaves just enough of them for a PLDA of 600 dimensions.
+TESTED_SPEAKERS = 20
 
 
 def audio(divide: int) -> None:
@@ -41,8 +44,29 @@ def audio(divide: int) -> None:
                 samples, rate = soundfile.read(utterance.source)
                 soundfile.write(wav_scp[utterance.id], samples.clip(-1, 1), rate, "PCM_16")
         write_data(Path("data", name), DataDirectory.of_files(wav_scp, labels[name]), force=True)
-    pairs = ((a, b) for a in sorted(labels["enroll"]) for b in sorted(labels["test"]))
-    write_trials(Path("data/trials"), pairs, labels["enroll"] | labels["test"], force=True)
+    _write_all_trials(labels["enroll"], labels["test"])
+
+
+def joined(divide: int) -> None:
+    """Fewer and longer utterances. At the paper's size, each one costs Kaldi seconds, however short it is."""
+    Path("data/wav").mkdir(parents=True, exist_ok=True)
+    labels: dict[str, dict[str, str]] = {}
+    for name in ("ood", "enroll", "test"):
+        data = read_data(Path("../protocol", name))
+        labels[name] = {}
+        for speaker in data.speakers[: None if name == "ood" else TESTED_SPEAKERS : divide]:
+            own = [utterance for utterance in data.utterances if data.labels.speakers[utterance.id] == speaker]
+            for first, *others in (own[part] for part in spans(len(own), JOINED)):
+                samples = np.concatenate([soundfile.read(utterance.source)[0] for utterance in (first, *others)])
+                soundfile.write(f"data/wav/{first.id}.wav", samples.clip(-1, 1), 16000, "PCM_16")
+                labels[name][first.id] = speaker
+        wav_scp = {utterance: f"data/wav/{utterance}.wav" for utterance in labels[name]}
+        write_data(Path("data", name), DataDirectory.of_files(wav_scp, labels[name]), force=True)
+    _write_all_trials(labels["enroll"], labels["test"])
+
+
+def _write_all_trials(enroll: dict[str, str], test: dict[str, str]) -> None:
+    write_trials(Path("data/trials"), product(sorted(enroll), sorted(test)), enroll | test, force=True)
 
 
 def kaldi_gmm(ubm: Ubm) -> Iterable[str]:
@@ -60,12 +84,12 @@ def utterances(divide: int) -> None:
     stored, length = load_ubm(Path("ours/big.ubm.h5")), UTTERANCE_FRAMES // divide
     write_lines(Path("kaldi/big.ubm.txt"), kaldi_gmm(stored.model), force=True)
     for size, count in UTTERANCES.items():
-        ids, joined = [f"u{k:03}" for k in range(count)], np.resize(frames, (count, length, frames.shape[1]))
-        kaldi.write_ark(Path(f"kaldi/{size}.feats"), ids, joined, force=True)
+        ids, long = [f"u{k:03}" for k in range(count)], np.resize(frames, (count, length, frames.shape[1]))
+        kaldi.write_ark(Path(f"kaldi/{size}.feats"), ids, long, force=True)
         with write_utterances(
             Path(f"ours/{size}.feats.h5"), archives[0].archive.stamp, frames.shape[1:], force=True
         ) as writer:
-            for name, utterance in zip(ids, joined, strict=True):
+            for name, utterance in zip(ids, long, strict=True):
                 writer.add([name], utterance)
 
     # Statistics add, so many different utterances can be had from one pass over the frames.
@@ -111,4 +135,4 @@ def scale(divide: int) -> None:
 
 if __name__ == "__main__":
     with reported():
-        {"audio": audio, "utterances": utterances, "scale": scale}[sys.argv[1]](int(sys.argv[2]))
+        {"audio": audio, "joined": joined, "utterances": utterances, "scale": scale}[sys.argv[1]](int(sys.argv[2]))

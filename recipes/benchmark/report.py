@@ -22,6 +22,10 @@ STAGES = {
     "ivectors": "i-vectors",
     "scores": "four back ends and their scores",
 }
+PAPER_STAGES = {stage: name for stage, name in STAGES.items() if stage != "scores"} | {
+    "one_back_end": "PLDA and scores"
+}
+KALDI_ITERATIONS = 5  # of T, as in its recipes
 SYSTEMS = ("out of domain", "in-domain mean", "in-domain PLDA", "adapted")
 LARGE = {
     "help": "spkrec --help",
@@ -87,12 +91,24 @@ def eers(name: str) -> list[str]:
     return [f"{100 * system['eer']:.2f}" for system in json.loads(Path("costs", f"{name}.json").read_text())]
 
 
+def paper_runs(side: str, *stages: str) -> Iterator[str]:
+    for stage in stages:
+        is_counted = (side, stage) == ("kaldi", "extractor")
+        parts = ["before_iterations", *KALDI_ITERATIONS * ["iteration"]] if is_counted else [stage]
+        yield from (f"paper-{part}.{side}" for part in parts)
+
+
 def comparisons() -> Iterator[tuple[str, Cost, Cost]]:
     if has("ours.json"):
         kaldi, ours = (cost(*(f"{stage}.{side}" for stage in STAGES)) for side in ("kaldi", "ours"))
         yield "Real speech, WAV to scores", kaldi, ours
         for stage, name in STAGES.items():
             yield f"  {name}", cost(f"{stage}.kaldi"), cost(f"{stage}.ours")
+    if has("paper-one_back_end.ours"):
+        kaldi, ours = (cost(*paper_runs(side, *PAPER_STAGES)) for side in ("kaldi", "ours"))
+        yield "The paper's size, WAV to scores", kaldi, ours
+        for stage, name in PAPER_STAGES.items():
+            yield f"  {name}", cost(*paper_runs("kaldi", stage)), cost(*paper_runs("ours", stage))
     if has("e-step-many.ours"):
         yield "One UBM iteration", per_iteration("kaldi"), per_iteration("ours")
         names = {"statistics": "Frames to statistics", "ivector": "Statistics to i-vector", "e-step": "T E-step"}

@@ -3,25 +3,25 @@
 #
 # Usage: run.sh [OPTIONS] [EXP]
 #
-# Kaldi's programs must be on PATH. Allow 45 minutes, 12 GB of memory and 25 GB in EXP, by default exp/benchmark.
+# Kaldi's programs must be on PATH. Allow an hour and a half, 12 GB of memory and 25 GB in EXP, by default exp/benchmark.
 set -eo pipefail
 # shellcheck source=recipes/utils/options.sh
 source "$(dirname "$0")/../utils/options.sh"
 source "$recipes/speechocean/corpus.sh"
-all_parts=speech,kernels,backend,systems,scale,everything
+all_parts=speech,paper,kernels,backend,systems,scale,everything
 option parts LIST $all_parts "some of $all_parts, in that order (default: all).
 kernels, systems and everything need speech, and scale needs kernels too, from this run or an earlier one"
 option divide N 1 "shrink the data and the models by this, to try the script (default: 1)"
 parse_options "$@"
 output_folder exp/benchmark
-[[ ,$parts =~ ^(,speech)?(,kernels)?(,backend)?(,systems)?(,scale)?(,everything)?$ ]] || die "--parts is '$parts'. See --help."
+[[ ,$parts =~ ^(,speech)?(,paper)?(,kernels)?(,backend)?(,systems)?(,scale)?(,everything)?$ ]] || die "--parts is '$parts'. See --help."
 command -v ivector-compute-plda >/dev/null ||
   die "Kaldi's programs are not on PATH. One source is conda-forge: conda create -p DIR -c conda-forge 'kaldi=*=cpu*'"
 source "$recipes/path.sh"
 [[ $exp == /* ]] || exp=$PWD/$exp
 lock_output_folder
 
-if [[ $parts == speech* ]]; then prepare_speechocean "$exp/protocol"; fi
+if [[ $parts == speech* || $parts == paper* ]]; then prepare_speechocean "$exp/protocol"; fi
 # As pip does when it installs a package, so that no timed command compiles our source.
 "$python" -c 'import compileall, spkrec; compileall.compile_dir(spkrec.__path__[0], quiet=2)'
 mkdir -p "$exp"/{costs,log,ours,kaldi}
@@ -47,6 +47,7 @@ prepare() {
 }
 
 source "$recipes/benchmark/speech.sh"
+source "$recipes/benchmark/paper.sh"
 source "$recipes/benchmark/kernels.sh"
 source "$recipes/benchmark/backend.sh"
 source "$recipes/benchmark/systems.sh"

@@ -3,11 +3,11 @@
 # and the same sizes. Everything else of ours has its default.
 
 ours_features() {
-  for set in ood ind enroll test; do spkrec extract-mfcc --config "$conf/mfcc.conf" "data/$set" "ours/$set.feats.h5"; done
+  for set in $sets; do spkrec extract-mfcc --config "$conf/mfcc.conf" "data/$set" "ours/$set.feats.h5"; done
 }
 kaldi_features() {
   local set raw
-  for set in ood ind enroll test; do
+  for set in $sets; do
     raw=ark:kaldi/$set.mfcc
     compute-mfcc-feats --config="$conf/mfcc.conf" "scp:data/$set/wav.scp" "$raw"
     compute-vad --vad-energy-threshold=5.5 --vad-energy-mean-scale=0.5 "$raw" ark:kaldi/voiced
@@ -18,12 +18,12 @@ kaldi_features() {
 }
 
 ours_ubm() {
-  spkrec train-ubm --num-gauss "$small_gauss" "$@" ours/ood.feats.h5 ours/ubm.h5
+  spkrec train-ubm --num-gauss "$gaussians" "$@" ours/ood.feats.h5 ours/ubm.h5
 }
 # The schedule of Kaldi's sid/train_diag_ubm.sh.
 kaldi_ubm() {
   local feats=ark:kaldi/ood.feats ubm=kaldi/ubm
-  gmm-global-init-from-feats --num-gauss="$small_gauss" --num-gauss-init=$((small_gauss / 2)) --num-iters=20 \
+  gmm-global-init-from-feats --num-gauss="$gaussians" --num-gauss-init=$((gaussians / 2)) --num-iters=20 \
     --num-frames=500000 --min-gaussian-weight=0.0001 --num-threads=1 $feats $ubm
   gmm-gselect --n=30 $ubm $feats ark:kaldi/selected
   for _ in {1..4}; do
@@ -35,7 +35,7 @@ kaldi_ubm() {
 
 ours_extractor() {
   spkrec accumulate-stats "$@" ours/{ubm,ood.feats,stats}.h5
-  spkrec train-tvm --ivector-dim "$small_rank" ours/{ubm,stats,tvm}.h5
+  spkrec train-tvm --ivector-dim "$dimensions" ours/{ubm,stats,tvm}.h5
 }
 kaldi_posteriors() {
   gmm-global-get-post --n=20 --min-post=0.025 "$1" "ark:$2.feats" "ark:$2.post"
@@ -43,23 +43,28 @@ kaldi_posteriors() {
 kaldi_start_extractor() {
   gmm-global-to-fgmm "$1" - | ivector-extractor-init --use-weights=false --ivector-dim="$2" - "$3"
 }
-kaldi_extractor() {
+kaldi_before_iterations() {
   kaldi_posteriors kaldi/{ubm,ood}
-  kaldi_start_extractor kaldi/ubm "$small_rank" kaldi/tvm0
-  for i in {0..4}; do
-    ivector-extractor-acc-stats --num-threads=1 "kaldi/tvm$i" ark:kaldi/ood.{feats,post} kaldi/sums
-    ivector-extractor-est --num-threads=1 "kaldi/tvm$i" kaldi/sums "kaldi/tvm$((i + 1))"
-  done
+  kaldi_start_extractor kaldi/ubm "$dimensions" kaldi/tvm
+}
+kaldi_iteration() {
+  ivector-extractor-acc-stats --num-threads=1 kaldi/tvm ark:kaldi/ood.{feats,post} kaldi/sums
+  ivector-extractor-est --num-threads=1 kaldi/{tvm,sums,tvm.next}
+  mv kaldi/tvm{.next,}
+}
+kaldi_extractor() {
+  kaldi_before_iterations
+  for _ in {1..5}; do kaldi_iteration; done
 }
 
 ours_ivectors() {
   spkrec extract-ivectors ours/{tvm,stats,ood}.h5
-  for set in ind enroll test; do spkrec extract-ivectors "$@" ours/{tvm,$set.feats,$set}.h5; done
+  for set in ${sets#ood}; do spkrec extract-ivectors "$@" ours/{tvm,$set.feats,$set}.h5; done
 }
 kaldi_ivectors() {
-  for set in ood ind enroll test; do
+  for set in $sets; do
     [[ $set == ood ]] || kaldi_posteriors kaldi/{ubm,$set}
-    ivector-extract kaldi/tvm5 ark:kaldi/$set.{feats,post,ark}
+    ivector-extract kaldi/tvm ark:kaldi/$set.{feats,post,ark}
   done
 }
 
@@ -94,6 +99,7 @@ kaldi_scores() {
 
 benchmark_speech() {
   local stage
+  export gaussians=$small_gauss dimensions=$small_rank sets="ood ind enroll test"
   prepare audio
   cut -d' ' -f1,2 data/trials >data/pairs
 
