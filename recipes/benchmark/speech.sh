@@ -59,12 +59,12 @@ kaldi_extractor() {
 
 ours_ivectors() {
   spkrec extract-ivectors ours/{tvm,stats,ood}.h5
-  for set in ${sets#ood}; do spkrec extract-ivectors "$@" ours/{tvm,$set.feats,$set}.h5; done
+  for set in ${sets#ood}; do spkrec extract-ivectors "$@" ours/{tvm,"$set".feats,"$set"}.h5; done
 }
 kaldi_ivectors() {
   for set in $sets; do
-    [[ $set == ood ]] || kaldi_posteriors kaldi/{ubm,$set}
-    ivector-extract kaldi/tvm ark:kaldi/$set.{feats,post,ark}
+    [[ $set == ood ]] || kaldi_posteriors kaldi/{ubm,"$set"}
+    ivector-extract kaldi/tvm ark:kaldi/"$set".{feats,post,ark}
   done
 }
 
