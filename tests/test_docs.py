@@ -111,7 +111,7 @@ def test_decisions_and_telephone_copies(real_models, real_data):
     ][:9]
     for reader in readers:
         shutil.copytree(reader, Path("recordings", reader.name))
-    for name, path in zip(("anna1", "anna2", "call"), sorted(anna.glob("*/*"))[::5], strict=True):
+    for name, path in zip(("anna2", "anna1", "call"), sorted(anna.glob("*/*"))[::5], strict=True):
         soundfile.write(f"{name}.wav", *soundfile.read(path))
     assert follow("decisions.md")[4].split()[-1] == "Anna"
     assert "192 utterances" in follow("data.md")[0]
