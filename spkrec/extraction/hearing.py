@@ -1,7 +1,7 @@
 """From audio to a query, with a vector for each person who speaks in it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from spkrec.speakers.merging import IN_ONE_RECORDING, Clusters, merged
 from spkrec.speakers.voice_model import VoiceModel
 
 SEARCHED_SECONDS = 4  # less speech in one channel is too little to tell two voices from one
-WINDOWS_PER_FRAME = 1.5  # a query needs its voices, and not their exact times
+# Less speech than this gets fewer windows than usual, so that the commonest queries stay quick.
+SHORT_SECONDS, SHORT_WINDOWS_PER_FRAME = 6, 1.5
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,10 @@ class Hearing:
         if whole.seconds < SEARCHED_SECONDS or not isinstance(self.extractor, NeuralExtractor):
             return only_voice
 
-        parts = Diarizer(self.extractor.network, self.model, None, WINDOWS_PER_FRAME).voices(tape, speech)
-        parts = [part for part in parts if part.seconds >= SECOND_VOICE_SECONDS]
+        diarizer = Diarizer(self.extractor.network, self.model, segmenter=None)
+        if whole.seconds < SHORT_SECONDS:
+            diarizer = replace(diarizer, windows_per_frame=SHORT_WINDOWS_PER_FRAME)
+        parts = [part for part in diarizer.voices(tape, speech) if part.seconds >= SECOND_VOICE_SECONDS]
         if len(parts) > 1:  # their whole vectors say more than their windows did
             parts = self._distinct(with_vectors(parts, tape, self.extractor.of_turns))
         return parts if len(parts) > 1 else only_voice
