@@ -127,7 +127,7 @@ def test_conversations(real_models, real_data):
         soundfile.write(f"calls/{caller.name}.wav", np.concatenate(turns), 8000)
     shutil.copy(f"calls/{callers[0].name}.wav", "call.wav")
     package.System.default().save("system.h5")
-    ok("enroll system.h5 Anna", *(callers[0] / f"{take}.flac" for take in (2, 3, 4)), "people.h5")
+    ok("enroll system.h5 Anna", *(callers[0] / f"{take}.flac" for take in (2, 4)), "people.h5")
     ok("diarize --num-speakers 2 calls reference.rttm")
     printed = follow("conversations.md")
     assert f"{callers[0].name}.wav, at" in printed[3] and ": Anna (" in printed[3] and "was built on" in printed[4]
