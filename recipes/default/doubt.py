@@ -19,8 +19,10 @@ from spkrec.evaluation.calibration import logistic_regression
 
 OWN_PAIRS, OTHER_PAIRS = 20, 8  # of each cell
 PENALTY = 1e-4  # on the squared weights
-# The caution is the highest of these log odds that keeps so many of the right people on a system's own audio.
-CAUTIONS, KEPT_SHARE = np.linspace(0, np.log(100), 24), 0.85
+# The caution is the highest of these log odds that keeps so many of the right people on a system's own audio. Without
+# disguises, the thresholds for any audio are rough, and on a harsh channel they lose most of the right people.
+CAUTIONS = np.arange(-10, 24) * np.log(100) / 23
+KEPT_SHARES = {Knowledge.VECTORS: 0.97, Knowledge.SOUNDS: 0.994, Knowledge.DISGUISES: 0.85}
 
 
 class Found(NamedTuple):
@@ -44,11 +46,15 @@ def with_doubt(
             raise SpkrecError("the corpora have too few speakers to build small systems on. Give the whole corpora.")
         return Found(np.nan_to_num(rows[:, 1:]), rows[:, 0])
 
-    weights, cautions = zip(*(_fit(found(True, own), found(False, own)) for own in Knowledge), strict=True)
-    return replace(model, sign_weights=np.array(weights), cautions=np.array(cautions))
+    fits = (_fit(found(True, own), found(False, own), KEPT_SHARES[own]) for own in Knowledge)
+    weights, cautions = zip(*fits, strict=True)
+    # Without a second opinion, the signs are the only protection, so they are never discounted.
+    return replace(
+        model, sign_weights=np.array(weights), cautions=np.array(cautions).clip(None if views else 0, np.inf)
+    )
 
 
-def _fit(right_people: Found, strangers: Found) -> tuple[Array, float]:
+def _fit(right_people: Found, strangers: Found, kept_share: float) -> tuple[Array, float]:
     """Logistic regression tells a system's own audio from that of strangers whom only its own thresholds let pass."""
     harmful = strangers.signs[strangers.are_accepted(doubt=0) & ~strangers.are_accepted(doubt=1)]
     is_harmful = np.repeat([False, True], [len(right_people.signs), len(harmful)])
@@ -57,7 +63,7 @@ def _fit(right_people: Found, strangers: Found) -> tuple[Array, float]:
 
     log_odds = right_people.signs @ fitted.weights + fitted.offset
     hits = np.array([right_people.are_accepted(expit(log_odds + caution)).mean() for caution in CAUTIONS])
-    caution = CAUTIONS[hits >= KEPT_SHARE * right_people.are_accepted(doubt=0).mean()].max(initial=0)
+    caution = CAUTIONS[hits >= kept_share * right_people.are_accepted(doubt=0).mean()].max(initial=CAUTIONS.min())
     return np.append(fitted.offset, fitted.weights), caution
 
 

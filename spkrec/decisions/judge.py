@@ -16,7 +16,7 @@ from scipy.special import ndtr, ndtri
 from spkrec.arrays import Array
 from spkrec.decisions.domain import Domain
 from spkrec.decisions.embeddings import Embeddings
-from spkrec.decisions.familiarity import Familiarity
+from spkrec.decisions.familiarity import UNFAMILIAR, Familiarity
 from spkrec.decisions.fusion import Fusion, enrolment_weights
 from spkrec.decisions.strangers import DEVIATES, RATES, Expected, Knowledge, Signs, StrangerModel
 from spkrec.decisions.thresholds import SAME_GENDER_SHARE, Thresholds
@@ -24,7 +24,6 @@ from spkrec.decisions.views import SECONDS, OwnView, ReadyMadeView, View
 
 # However good or poor a calibrated system is, about 2% of the right people at most get a lower log-likelihood ratio.
 LOW_LLR = -2.0
-UNFAMILIAR_LOG_ODDS = 1  # audio is called unfamiliar only if that is clearly the likelier. No threshold depends on it.
 MOST_STRANGENESS = 6  # standard deviations. Audio cannot be less familiar than that.
 
 
@@ -132,7 +131,7 @@ class Judge:
         if opinions.on_own_audio is None or opinions.signs is None:
             return Evidence(opinions.score, opinions.on_any_audio, is_familiar=False)
         doubt = self.model.doubt(opinions.signs, opinions.knowledge)
-        is_familiar = self.model.unfamiliarity(opinions.signs, opinions.knowledge) < UNFAMILIAR_LOG_ODDS
+        is_familiar = bool(np.fmax(opinions.signs.by_vector, opinions.signs.by_sound) < UNFAMILIAR)
         return Evidence(opinions.score, opinions.on_own_audio.mixed(opinions.on_any_audio, doubt), is_familiar)
 
 

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 SAME_RECORDING = 0.9999  # a cosine. Only rounding separates two such vectors.
 PLAIN_MATCH_RATE = 1e-4  # of false alarms, when a first recording is refused for matching somebody else
-UNREMARKABLE_RATE = 0.1  # a recording whose score this share of strangers reach is not added to a person
+UNREMARKABLE_RATE = 0.1  # without calibration, a recording is not added to a person if so many strangers score as high
 MOST_OTHERS = 30  # people show well enough how strangers score
 
 
@@ -216,7 +216,9 @@ class Gallery:
         for row, query in enumerate(added if len(person) > 1 else (), num_earlier):
             is_witness = rows < num_earlier if num_earlier else rows != row
             evidence = self.system.judge.weigh(person.rows(is_witness), person.rows(rows == row), self._others(name))
-            if evidence.is_too_low or evidence.stranger_rate() > UNREMARKABLE_RATE:
+            is_calibrated = evidence.is_familiar and self.system.domain.calibrated
+            is_weak = evidence.score < 0 if is_calibrated else evidence.stranger_rate() > UNREMARKABLE_RATE
+            if is_weak or evidence.is_too_low:
                 against.append((evidence.score, query))
         if against:
             # One stranger also lowers the scores of the right recordings, so the lowest is named.
