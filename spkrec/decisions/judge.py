@@ -24,6 +24,7 @@ from spkrec.decisions.views import SECONDS, OwnView, ReadyMadeView, View
 
 # However good or poor a calibrated system is, about 2% of the right people at most get a lower log-likelihood ratio.
 LOW_LLR = -2.0
+UNFAMILIAR_LOG_ODDS = 1  # audio is also called unfamiliar if the system's own thresholds clearly seem to fail
 MOST_STRANGENESS = 6  # standard deviations. Audio cannot be less familiar than that.
 
 
@@ -131,7 +132,8 @@ class Judge:
         if opinions.on_own_audio is None or opinions.signs is None:
             return Evidence(opinions.score, opinions.on_any_audio, is_familiar=False)
         doubt = self.model.doubt(opinions.signs, opinions.knowledge)
-        is_familiar = bool(np.fmax(opinions.signs.by_vector, opinions.signs.by_sound) < UNFAMILIAR)
+        is_strange = np.fmax(opinions.signs.by_vector, opinions.signs.by_sound) >= UNFAMILIAR
+        is_familiar = not is_strange and self.model.log_odds(opinions.signs, opinions.knowledge) < UNFAMILIAR_LOG_ODDS
         return Evidence(opinions.score, opinions.on_own_audio.mixed(opinions.on_any_audio, doubt), is_familiar)
 
 

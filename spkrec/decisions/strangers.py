@@ -83,10 +83,13 @@ class StrangerModel:
         (own_mean,), (own_spread,) = self.right_people.predict(terms[None])
         return Expected(mean + spread * self.tail, own_mean - own_spread * self.low_tail)
 
+    def log_odds(self, signs: Signs, knowledge: Knowledge) -> float:
+        """That a system's own thresholds fail on this audio."""
+        return float(self.sign_weights[knowledge] @ np.nan_to_num([1, *signs]))
+
     def doubt(self, signs: Signs, knowledge: Knowledge) -> float:
         """How far a system goes from its own thresholds to those for any audio, from 0 to 1."""
-        log_odds = self.sign_weights[knowledge] @ np.nan_to_num([1, *signs])
-        return float(expit(log_odds + self.cautions[knowledge]))
+        return float(expit(self.log_odds(signs, knowledge) + self.cautions[knowledge]))
 
     def gallery_shift(self, deviate: float, num_people: int) -> float:
         """By how many standard deviations strangers score higher, if so many other people did so by `deviate`.
