@@ -368,7 +368,9 @@ def test_the_silence_frames_of_amr_are_no_damage():
     pause = b"\x44" + bytes(5) + b"\x7c" * 49
     Path("a.amr").write_bytes(b"#!AMR\n" + speech + pause + speech + pause)
     samples, rate = decoded("a.amr")
-    assert len(samples) == 4 * rate and samples[2 * rate : 3 * rate].any() and not samples[rate : 2 * rate].any()
+    # A pause is silence or comfort noise, by FFmpeg's version. Either way, the second speech must lie at its own time.
+    first, _, second, _ = samples.reshape(4, 10, rate // 10).std(axis=2)
+    np.testing.assert_allclose(second[1:], first[1:], rtol=0.02)
     assert "Warning" not in ok("extract-mfcc a.amr out.h5").stderr
 
 
