@@ -56,7 +56,7 @@ def _first_clusters(points: Points, weights: Array, bounds: Bounds) -> Array:
 
 
 def _refined(points: Points, weights: Array, labels: Array, bounds: Bounds) -> Array:
-    """Equations 16 to 19 and 24 of VBx. Its F_A and F_B are both DIRECTIONS / D."""
+    """The updates of VBx. Its F_A and F_B are both DIRECTIONS / D."""
     values, variances = points.values, points.variances
     shares = np.eye(count(labels), dtype=np.float32)[labels]  # (N, K): gamma, each window's share in each speaker
     weights = weights[:, None].astype(np.float32)

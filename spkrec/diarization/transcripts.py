@@ -44,7 +44,8 @@ def _parts(segment: Segment, voices: Sequence[Voice]) -> Iterator[Segment]:
     for first, stop in pairwise([0, *changes, len(words)]):
         is_first, is_last = first == 0, stop == len(words)
         text = segment.text[0 if is_first else places[first] : None if is_last else places[stop]]
-        start, end = segment.start if is_first else words[first].start, segment.end if is_last else words[stop - 1].end
+        start = segment.start if is_first else words[first].start
+        end = segment.end if is_last else words[stop - 1].end
         yield Segment(start, max(start, end), text.strip(), tuple(words[first:stop]), speakers[first])
 
 

@@ -36,7 +36,7 @@ class Voice(NamedTuple):
     @property
     def seconds(self) -> float:
         """The length of all its turns."""
-        return float(np.diff(self.times).sum())
+        return total_seconds(self.times)
 
     @property
     def vector(self) -> Array | None:
@@ -46,6 +46,11 @@ class Voice(NamedTuple):
 
 def turns_of(voices: Iterable[Voice]) -> list[Turn]:
     return sorted(turn for voice in voices for turn in voice.turns)
+
+
+def total_seconds(times: Array) -> float:
+    """The length of these turns (turns, 2) together."""
+    return float(np.diff(times).sum())
 
 
 def first_seconds(times: Array, seconds: float) -> Array:

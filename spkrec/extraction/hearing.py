@@ -70,8 +70,9 @@ class Hearing:
         people = merged(Clusters.of(self.model.points(vectors, seconds), seconds), IN_ONE_RECORDING)
         voices = []
         for person in dict.fromkeys(people):
-            own = [parts[row] for row in np.flatnonzero(people == person)]
-            longest = parts[max(np.flatnonzero(people == person), key=seconds.__getitem__)]
+            rows = np.flatnonzero(people == person)
+            own = [parts[row] for row in rows]
+            longest = own[seconds[rows].argmax()]
             times = np.concatenate([part.times for part in own if part.channel == longest.channel])
             voices.append(longest._replace(times=joined(times)))
         return voices

@@ -217,7 +217,8 @@ def _among_few(data: Unlabelled, bounds: Bounds) -> Array:
         shared = 1 - (1 - usual) * num_people**-CROWDING
         return merged(clusters, shared, bounds=bounds)
 
-    return among(count(among(len(clusters))))
+    first_guess = among(num_people=len(clusters))  # as if everybody spoke once
+    return among(count(first_guess))
 
 
 def _points(unit_vectors: Array, seconds: Array) -> Points:

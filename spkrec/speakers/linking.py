@@ -45,9 +45,7 @@ class Linker:
     @cached_property
     def shared(self) -> float:
         """How much strangers share."""
-        order = np.argsort(self.recordings, kind="stable")
-        are_together = np.diff(self.recordings[order]) == 0
-        strangers = likeness(self.points, order[:-1][are_together], order[1:][are_together])
+        strangers = likeness(self.points, *_pairs_with_one_label(self.recordings))
         return max(float(np.mean([*strangers, *PRIOR_PAIRS * [usual_likeness(self.points)]])), 0)
 
     @property
@@ -62,10 +60,8 @@ class Linker:
         return merged(Clusters.of(self.points, groups=groups).joined(first), self.shared, self.prior)[first]
 
     def are_linked(self, labels: Array) -> bool:
-        """Whether these labels seem to mean one person in all recordings. Each voice meets the one before it."""
-        order = np.argsort(labels, kind="stable")
-        have_one_label = np.diff(labels[order]) == 0
-        ratios = Clusters.of(self.points).log_ratios(order[:-1][have_one_label], order[1:][have_one_label], self.shared)
+        """Whether these labels seem to mean one person in all recordings."""
+        ratios = Clusters.of(self.points).log_ratios(*_pairs_with_one_label(labels), self.shared)
         return bool(np.count_nonzero(ratios < 0) <= MOST_UNLIKE * len(ratios))
 
     def doubts(self, people: Array, seconds: Array, most: int) -> list[Doubt]:
@@ -96,3 +92,10 @@ class Linker:
 
     def _chances(self, log_ratios: Array) -> Array:
         return expit(SHARPNESS * (log_ratios + self.prior))
+
+
+def _pairs_with_one_label(labels: Array) -> tuple[Array, Array]:
+    """Two arrays of rows: each row, with the next one that has the same label."""
+    order = np.argsort(labels, kind="stable")
+    have_one_label = np.diff(labels[order]) == 0
+    return order[:-1][have_one_label], order[1:][have_one_label]

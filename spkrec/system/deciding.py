@@ -31,7 +31,8 @@ def decide(
     stranger_rate = evidence.stranger_rate(comparisons)
     is_familiar = evidence.is_familiar
     seconds = float(test.seconds.item() if name else np.fmin(test.seconds, enrolled.seconds).item())
-    status, reason = ACCEPTED if stranger_rate <= rate else REJECTED, None
+    status = ACCEPTED if stranger_rate <= rate else REJECTED
+    reason = None
     if status == REJECTED and not evidence.is_too_low:
         status = UNSURE if is_familiar else UNFAMILIAR
         advice = _advice(seconds, name, enrolled.seconds.sum(), could_build=bool(judge.familiarity) and not is_familiar)

@@ -12,7 +12,7 @@ import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.data.ids import fingerprint
-from spkrec.diarization.turns import joined
+from spkrec.diarization.turns import joined, total_seconds
 from spkrec.reporting.files import PAGE_START
 from spkrec.speakers.linking import Doubt
 
@@ -42,7 +42,7 @@ def review_page(title: str, voices: Sequence[ShownVoice], names: Mapping[str, st
             {
                 "recording": numbers[voice.recording],
                 "label": voice.label,
-                "seconds": round(float(np.diff(voice.times).sum()), 1),
+                "seconds": round(total_seconds(voice.times), 1),
                 "spans": _spans(voice.times / lengths[voice.recording]),
                 "clips": [base64.b64encode(clip).decode() for clip in voice.clips],
             }

@@ -15,7 +15,7 @@ from spkrec.data.directory import DataDirectory
 from spkrec.data.labels import numbered
 from spkrec.decisions.embeddings import Embedding
 from spkrec.diarization.pipeline import ENOUGH_SECONDS
-from spkrec.diarization.turns import Voice, first_seconds, joined
+from spkrec.diarization.turns import Voice, first_seconds, joined, total_seconds
 from spkrec.errors import SpkrecError, first_few
 from spkrec.extraction.placing import on_their_sides
 from spkrec.extraction.sources import Source, each_source
@@ -45,7 +45,7 @@ class Appearance(NamedTuple):
 
     @property
     def seconds(self) -> float:
-        return float(np.diff(self.times).sum())
+        return total_seconds(self.times)
 
 
 class Alone(NamedTuple):
@@ -56,7 +56,7 @@ class Alone(NamedTuple):
 
     @property
     def seconds(self) -> float:
-        return float(np.diff(self.times).sum())
+        return total_seconds(self.times)
 
 
 @dataclass(frozen=True)
