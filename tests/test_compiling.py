@@ -12,7 +12,7 @@ PROGRAM = """
 import numpy as np
 from spkrec.ivector.kernel import add_frames
 sums = np.zeros((64, 1))
-add_frames(np.zeros((8, 1, 64), "f4"), np.ones((8, 1), "f4"), 7.0, sums)
+add_frames(np.zeros((8, 64), "f4"), np.ones((8, 1), "f4"), 7.0, sums)
 print(sums.sum())
 """
 
@@ -29,8 +29,8 @@ def run(cache, count=1):
 
 def test_many_first_uses_at_once_and_then_a_damaged_cache():
     assert not run("cache", 3) and not run("cache")
-    (entry,) = Path("cache").rglob("*.nbc")
-    entry.write_bytes(entry.read_bytes()[:200])
+    first_loop, _second_loop = Path("cache").rglob("*.nbc")
+    first_loop.write_bytes(first_loop.read_bytes()[:200])
     assert "Delete it" in run("cache")
     assert not list(ROOT.glob("spkrec/**/*.nbc")), "an install may be read-only"
 

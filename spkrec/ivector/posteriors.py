@@ -10,8 +10,7 @@ from spkrec.ivector.model import Ubm
 from spkrec.resources import parallel_map
 
 BEAM = 7.0  # a Gaussian under e^-7 of a frame's best is dropped
-BLOCK_ENTRIES = 96 * 2048  # log-likelihoods held at once, which stay in the cache
-POWER_FRAMES = 3072
+BLOCK_FRAMES = 384  # at once. With fewer, BLAS spends its time copying the model. With more, they leave the cache.
 
 
 class Aligner:
@@ -25,33 +24,26 @@ class Aligner:
         columns = np.vstack([constant, (self.means / ubm.variances).T, -0.5 / ubm.variances.T])
         padding = np.zeros((len(columns), -len(constant) % TILE))
         padding[0] = -1e30  # Gaussians that never win fill the last tile
-        # BLAS multiplies matrices as small as a tile without first copying them, which is a third faster.
-        tiles = np.hstack([columns, padding]).reshape(len(columns), -1, TILE).swapaxes(0, 1)
-        self.tiles = aligned(*tiles.shape)
-        self.tiles[:] = tiles
+        self.columns = np.hstack([columns, padding]).astype(np.float32)
 
     def moments(self, frames: Array, order: int) -> tuple[Array, float]:
         """Return the sums over frames of P(c | x) [1, x, ..., x^order], (C, 1 + order F), and their log-likelihood.
 
         Here x is a frame less `center`.
         """
-        sums, log_likelihood = np.zeros((len(self.tiles) * TILE, 1 + order * frames.shape[1])), 0.0
-        scratch = aligned(max(16, BLOCK_ENTRIES // len(sums)), len(self.tiles), TILE)
-        for powers in self._powers(frames, len(scratch)):
-            log_joint = scratch[: len(powers)]
-            np.matmul(powers, self.tiles, out=log_joint.swapaxes(0, 1))
+        padded_size = self.columns.shape[1]
+        sums = np.zeros((padded_size, 1 + order * frames.shape[1]))
+        scratch = aligned(min(len(frames), BLOCK_FRAMES), padded_size)
+        log_likelihood = 0.0
+        for block in spans(len(frames), BLOCK_FRAMES):
+            centred = frames[block] - self.center
+            powers = np.hstack([np.ones_like(centred[:, :1]), centred, centred**2], dtype=np.float32)
+            log_joint = np.matmul(powers, self.columns, out=scratch[: len(powers)])
             if self.exact:
-                log_likelihood += _add_frames_exactly(log_joint.reshape(len(powers), -1), powers, sums)
+                log_likelihood += _add_frames_exactly(log_joint, powers, sums)
             else:
                 log_likelihood += add_frames(log_joint, powers, BEAM, sums)
         return sums[: len(self.means)], log_likelihood
-
-    def _powers(self, frames: Array, size: int) -> Iterator[Array]:
-        """[1, x, x^2] of `size` frames at a time."""
-        for block in spans(len(frames), POWER_FRAMES):
-            centred = frames[block] - self.center
-            powers = np.hstack([np.ones_like(centred[:, :1]), centred, centred**2], dtype=np.float32)
-            yield from (powers[part] for part in spans(len(powers), size))
 
     def statistics(self, frames: Array) -> Array:
         """Baum-Welch statistics of one utterance, (C, 1 + F): the count N_c, then sum_t P(c | x_t) (x_t - m_c)."""
