@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg.blas import sgemm
 
 from spkrec.arrays import Array, matrix_power, spans, symmetric
 from spkrec.ivector import packed
 from spkrec.ivector.model import Tvm, Ubm
 from spkrec.resources import parallel_for
 
-BATCH_UTTERANCES = 256  # enough for the products over packed matrices to run at full speed
-TILE = 1024
+BATCH_UTTERANCES = 512  # enough for the products over packed matrices to run at full speed
 POWER_PASSES = 3
 PAPER_RANK = 600
 UTTERANCES_PER_DIMENSION = 25
@@ -25,6 +25,8 @@ CONVERGED_SHARE = 0.05  # of the objective, gained in one iteration
 
 @dataclass
 class TvmAccumulator:
+    """The two large sums are float32. They get few terms, one for each batch, so they keep five digits or more."""
+
     weighted_moments: Array  # (C, packed R): sum over utterances of N_c E[w w']
     cross_moments: Array  # (C, F, R): sum of F_c E[w]'
     prior_moment: Array  # (packed R,): sum of E[w w']
@@ -92,7 +94,7 @@ def memory_needed(num_gauss: int, dim: int, rank: int, training: bool) -> int:
     """Peak bytes, roughly."""
     matrices, loadings = 4 * num_gauss * packed.size(rank), 4 * num_gauss * dim * rank
     batch = 4 * BATCH_UTTERANCES * (packed.size(rank) + 3 * num_gauss * dim)
-    return batch + (3 * matrices + 5 * loadings if training else matrices + 2 * loadings)
+    return batch + (2 * matrices + 4 * loadings if training else matrices + 2 * loadings)
 
 
 def memory_to_extract(tvm: Tvm) -> int:
@@ -110,7 +112,7 @@ def initialise(ubm: Ubm, rank: int, batches: Callable[[], Iterable[Array]], seed
     image = np.random.default_rng(seed).standard_normal((ubm.means.size, rank), np.float32)
     for _ in range(POWER_PASSES):
         basis = image @ _inverse_root(image.T @ image)
-        image, counts, utterances = np.zeros_like(basis), np.zeros(len(deviations)), 0
+        image, counts, utterances = np.zeros(basis.shape, np.float32), np.zeros(len(deviations)), 0
         for statistics in batches():
             scaled = statistics[:, :, 1:] / np.sqrt(statistics[:, :, :1] + 0.01)
             scaled /= deviations
@@ -134,8 +136,9 @@ def _inverse_root(gram: Array) -> Array:
 def accumulate(tvm: Tvm, batches: Iterable[Array]) -> TvmAccumulator:
     """The E-step over batches of statistics, each (utterances, C, 1 + F)."""
     solver = Solver(tvm)
-    shape = solver.grams.shape
-    total = TvmAccumulator(np.zeros(shape), np.zeros(tvm.loadings.shape), np.zeros(shape[1]), 0.0, 0)
+    weighted_moments = np.zeros(solver.grams.shape, np.float32)
+    cross_moments = np.zeros(tvm.loadings.shape, np.float32)
+    total = TvmAccumulator(weighted_moments, cross_moments, np.zeros(packed.size(tvm.rank)), 0.0, 0)
     for statistics in batches:
         _add_batch(solver, statistics, total)
     return total
@@ -152,13 +155,9 @@ def _add_batch(solver: Solver, statistics: Array, total: TvmAccumulator) -> None
 
 
 def _add_product(total: Array, left: Array, right: Array) -> None:
-    """total += left' right, tile by tile, so the float32 product never stands whole beside the float64 sum."""
-
-    def add(tile: tuple[slice, slice]) -> None:
-        total[tile] += left[:, tile[0]].T @ right[:, tile[1]]
-
-    rows, columns = total.shape
-    parallel_for(add, [(a, b) for a in spans(rows, TILE) for b in spans(columns, TILE)])
+    """total += left' right, in place. BLAS goes by columns, so it gets the transposes."""
+    assert total.dtype == np.float32 and total.flags.c_contiguous  # otherwise scipy would add to a copy
+    sgemm(1.0, right.T, left.T, beta=1.0, c=total.T, trans_b=True, overwrite_c=True)
 
 
 def update(tvm: Tvm, accumulator: TvmAccumulator) -> Tvm:
