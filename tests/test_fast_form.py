@@ -44,6 +44,15 @@ def test_it_gives_the_float_vectors(seconds, small_campplus):
     assert error(SpeakerNetwork(fast).vector(samples), SpeakerNetwork(Network(CONTENT)).vector(samples)) < 0.05
 
 
+def test_signals_get_the_same_vectors_together_as_alone(small_campplus):
+    network = SpeakerNetwork(fast_form.fast_network(CONTENT))
+    # The long ones have several segments each, whose gates must not be mixed up between the signals.
+    lengths = [70_000, 9000, 70_000, 70_000, 9000, 24_000]
+    signals = [np.resize(babble(seed) * (seed + 1) / 6, length) for seed, length in enumerate(lengths)]
+    for together, samples in zip(network.vectors(signals), signals, strict=True):
+        assert error(together, network.vector(samples)) < 1e-4
+
+
 def test_every_processor_gets_the_same_vectors(small_campplus):
     unsigned = Network(CONTENT, fast_form._prepared(CONTENT, signed_weights=False))
     assert unsigned.is_fast_form

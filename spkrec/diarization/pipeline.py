@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spkrec.arrays import Array
+from spkrec.arrays import Array, spans
 from spkrec.decisions.embeddings import Embedding
 from spkrec.diarization.activity import Activity
 from spkrec.diarization.clustering import centres, speaker_labels
@@ -22,6 +22,7 @@ from spkrec.speakers.bounds import UNKNOWN, Bounds
 from spkrec.speakers.voice_model import WINDOW_SECONDS, VoiceModel
 
 ENOUGH_SECONDS = 30  # of a voice. More hardly improves its vector.
+BATCH_WINDOWS = 12  # go through the network together. More are no faster.
 
 Embedder = Callable[[Array], Embedding | None]  # of samples that are all speech
 
@@ -66,10 +67,10 @@ class Diarizer:
         return Activity.of_segmentation(self.segmenter.segment(tape)).without(music_times(speech, tape.levels))
 
     def _vectors(self, tape: Tape, windows: Sequence[Array]) -> Array:
-        def of_window(window: Array) -> Array:
-            return self.network.vector(tape.read(window_times(window)))
+        def of_batch(batch: slice) -> Array:
+            return self.network.vectors([tape.read(window_times(window)) for window in windows[batch]])
 
-        vectors = np.array(list(parallel_map(of_window, windows)))
+        vectors = np.concatenate(list(parallel_map(of_batch, list(spans(len(windows), BATCH_WINDOWS)))))
         if not np.isfinite(vectors).all():
             raise SpkrecError("the network gave NaN or infinity. Check the audio.")
         return vectors

@@ -101,11 +101,11 @@ class NeuralExtractor(Extractor):
         disguises = None
         for piece in pieces(kept_samples(), PIECE_SECONDS * self.rate.hertz):
             if seconds >= MIN_SPEECH_SECONDS and np.ptp(piece) > 0:
-                weighted_sum += len(piece) * self._vector(piece).astype(np.float64)
+                weighted_sum += len(piece) * self.network.vector(self._repeated(piece)).astype(np.float64)
                 num_samples += len(piece)
                 sound.add(piece)
                 if with_disguises and disguises is None:
-                    disguises = np.array(list(map(self._vector, disguised(piece, self.rate.hertz))))
+                    disguises = self.network.vectors(list(map(self._repeated, disguised(piece, self.rate.hertz))))
 
         if seconds < MIN_SPEECH_SECONDS:
             return f"too little speech ({seconds:.2f} s)"
@@ -115,6 +115,6 @@ class NeuralExtractor(Extractor):
             return "the network gave NaN or infinity"
         return Embedding((weighted_sum / num_samples).astype(np.float32), seconds, sound.result(), disguises)
 
-    def _vector(self, piece: Array) -> Array:
+    def _repeated(self, piece: Array) -> Array:
         repeats = math.ceil(REPEATED_SECONDS * self.rate.hertz / len(piece)) if self.network.model.is_fast_form else 1
-        return self.network.vector(np.tile(piece, repeats))
+        return np.tile(piece, repeats)

@@ -99,7 +99,7 @@ class GraphWriter:
         return self._conv(x, codes, weight_steps, bias, result, **attributes)
 
     def scaled(self, name: str, scale: Array, shift: Array, result: Coding) -> Coded:
-        """scale code + shift, for each channel of (1, frames, channels)."""
+        """scale code + shift, for each channel of (batch, frames, channels)."""
         weight_steps = _weight_steps(np.abs(scale), shift)
         codes = np.round(scale / weight_steps)[:, None, None]
         x = Coded(name, Coding(np.ones(len(scale)), 0))

@@ -60,7 +60,7 @@ def _over_utterances(figures: Array) -> Seen:
 class Channels(NamedTuple):
     """The channels of a dense block so far. They were coded apart, so each has its own zero."""
 
-    name: str  # (1, frames, channels)
+    name: str  # (batch, frames, channels)
     steps: Array
     zeros: Array
 
@@ -70,7 +70,7 @@ class Channels(NamedTuple):
 
 
 class Segments(NamedTuple):
-    of_frames: str  # (frames,) the number of each frame's segment
+    of_frames: str  # (batch, frames): the number of each frame's segment, counted through the whole batch
     averaging: str  # (segments, frames): times the frames, it gives the whole mean plus each segment's mean
 
 
@@ -80,7 +80,7 @@ class Writer:
         self.graph = GraphWriter(signed_weights)
 
     def vector(self, layers: CamPlusPlus, features: str) -> str:
-        """From (1, frames, bins) to (1, D)."""
+        """From (batch, frames, bins) to (batch, D)."""
         x = self._frames(self._head(layers, features), layers.to_frames)
         segments = self._segments(x.name)
         for block in layers.blocks:
@@ -88,10 +88,11 @@ class Writer:
         return self._pooled(x, layers.to_vector, layers.vector_norm)
 
     def _head(self, layers: CamPlusPlus, features: str) -> Coded:
-        """To (1, bins, frames, channels)."""
+        """To (batch, bins, frames, channels)."""
         graph, first = self.graph, layers.first
         step, copies = LARGEST_FEATURE / LARGEST_WEIGHT, len(FEATURE_OFFSETS)
-        shifted = graph.node("Add", features, graph.constant(step * FEATURE_OFFSETS.reshape(1, copies, 1, 1)))
+        one_copy = graph.node("Unsqueeze", features, graph.integers([1]))
+        shifted = graph.node("Add", one_copy, graph.constant(step * FEATURE_OFFSETS.reshape(1, copies, 1, 1)))
         codes = graph.node("QuantizeLinear", shifted, *graph.scale_and_zero(MIDDLE_CODE, step))
         x = Coded(graph.node("Transpose", codes, perm=[0, 3, 2, 1]), Coding(np.full(copies, step), MIDDLE_CODE))
         weights = np.repeat(first.weights, copies, axis=1) / copies
@@ -114,24 +115,27 @@ class Writer:
         return self.graph.add(branch, added, result)
 
     def _frames(self, x: Coded, conv: Conv) -> Coded:
-        """To (1, frames, channels). Each bin of each of the head's channels becomes a channel."""
+        """To (batch, frames, channels). Each bin of each of the head's channels becomes a channel."""
         graph = self.graph
         _, width, _ = conv.weights.shape
-        flat = graph.node("Reshape", graph.node("Transpose", x.name, perm=[0, 2, 3, 1]), graph.integers([1, -1, width]))
+        flat = graph.node("Reshape", graph.node("Transpose", x.name, perm=[0, 2, 3, 1]), graph.integers([0, -1, width]))
         steps = np.repeat(x.coding.steps, width // len(x.coding.steps))
         return self._conv(Coded(flat, Coding(steps, x.coding.zero)), conv, self._positive(conv.output, HEADROOM))
 
     def _segments(self, frames: str) -> Segments:
         graph = self.graph
         zero, one = graph.integers(0), graph.integers(1)
-        count = graph.node("Gather", graph.node("Shape", frames), one)
+        batch, count = (graph.node("Gather", graph.node("Shape", frames), axis) for axis in (zero, one))
         of_frames = graph.node("Div", graph.node("Range", zero, count, one), graph.integers(SEGMENT_FRAMES))
         last = graph.node("Gather", of_frames, graph.integers(-1))
-        numbers = graph.node("Range", zero, graph.node("Add", last, one), one)
+        num_segments = graph.node("Add", last, one)
+        numbers = graph.node("Range", zero, num_segments, one)
         is_member = graph.node("Equal", graph.node("Unsqueeze", numbers, graph.integers([1])), of_frames)
         members = graph.as_floats(is_member)
         within = graph.node("Div", members, graph.node("ReduceSum", members, graph.integers([1])))
-        return Segments(of_frames, graph.node("Add", within, graph.node("Reciprocal", graph.as_floats(count))))
+        averaging = graph.node("Add", within, graph.node("Reciprocal", graph.as_floats(count)))
+        firsts = graph.node("Mul", graph.node("Range", zero, batch, one), num_segments)
+        return Segments(graph.node("Add", graph.node("Unsqueeze", firsts, graph.integers([1])), of_frames), averaging)
 
     def _dense_block(self, x: Coded, block: DenseBlock, segments: Segments, has_relu: bool) -> Coded:
         channels = Channels.of(x)

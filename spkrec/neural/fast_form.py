@@ -18,7 +18,7 @@ from spkrec.neural.speaker_network import SpeakerNetwork
 
 log = logging.getLogger(__name__)
 
-RECIPE = 1  # raise it when the graph changes, so that no old one is taken from the cache
+RECIPE = 2  # raise it when the graph changes, so that no old one is taken from the cache
 # The first numbers of campplus's probe vector. They identify it in every export, whatever its bytes.
 CAMPPLUS_PROBE, PROBE_TOLERANCE = (0.64, -0.55, 1.01, -0.44, 0.80, 0.02, 0.87, 1.62), 0.05
 MEASURING_SEEDS, CHECKING_SEEDS = range(16), range(16, 20)  # of simulated utterances

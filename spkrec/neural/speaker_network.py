@@ -1,6 +1,10 @@
 """A pretrained speaker network, with the front end that its makers trained it on."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.errors import SpkrecError, require_choice
@@ -59,10 +63,22 @@ class SpeakerNetwork:
 
     def vector(self, samples: Array) -> Array:
         """Samples (N,) to a vector (D,)."""
-        output, *_ = self.model.run(dict.fromkeys(self.model.inputs, self.features(samples)[None]))
-        if output.ndim != 2 or len(output) != 1:
-            raise SpkrecError(f"the network gives {output.shape}, and not one vector. Use a speaker model.")
-        return output.ravel()
+        (vector,) = self.vectors([samples])
+        return vector
+
+    def vectors(self, signals: Sequence[Array]) -> Array:
+        """(signals, D). The fast form takes those of one length together, which is faster and gives the same."""
+        features = list(map(self.features, signals))
+        batches: dict[int, list[int]] = defaultdict(list)
+        for row, own in enumerate(features):
+            batches[len(own) if self.model.is_fast_form else row].append(row)
+        found: dict[int, Array] = {}
+        for rows in batches.values():
+            output, *_ = self.model.run(dict.fromkeys(self.model.inputs, np.array([features[row] for row in rows])))
+            if output.ndim != 2 or len(output) != len(rows):
+                raise SpkrecError(f"the network gives {output.shape}, and not one vector. Use a speaker model.")
+            found.update(zip(rows, output, strict=True))
+        return np.array([found[row] for row in range(len(features))])
 
     def probe_vector(self) -> Array:
         """The vector of a fixed signal, which identifies the network."""
