@@ -11,7 +11,7 @@ from spkrec.diarization.activity import Activity
 from spkrec.diarization.clustering import centres, speaker_labels
 from spkrec.diarization.music import music_times
 from spkrec.diarization.resegmentation import speaker_times
-from spkrec.diarization.turns import Voice, alone, first_seconds
+from spkrec.diarization.turns import Voice, alone, first_seconds, numbered_voices
 from spkrec.diarization.windows import are_mixtures, find_windows, window_times, window_weights
 from spkrec.errors import SpkrecError
 from spkrec.frontend.tape import Tape
@@ -56,7 +56,7 @@ class Diarizer:
         # 4. Who speaks in each frame?
         scores = points.directions @ speakers.directions.T
         each = speaker_times(activity, windows, scores, bounds.fewest)
-        voices = [Voice(f"speaker{number}", times) for number, times in enumerate(each, 1)]
+        voices = numbered_voices(Voice("", times) for times in each)
 
         # 5. A vector for each voice, if it is wanted.
         return with_vectors(voices, tape, embed) if embed else voices

@@ -1,6 +1,7 @@
 """The result of diarization."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,15 @@ class Voice(NamedTuple):
     def vector(self) -> Array | None:
         """The network's vector of what it says alone. None if it never speaks alone."""
         return self.embedding.vector if self.embedding else None
+
+
+def nameless_labels() -> Iterator[str]:
+    """The labels of voices that have no name, without end."""
+    return (f"speaker{number}" for number in count(1))
+
+
+def numbered_voices(voices: Iterable[Voice]) -> list[Voice]:
+    return [voice._replace(label=label) for voice, label in zip(voices, nameless_labels(), strict=False)]
 
 
 def turns_of(voices: Iterable[Voice]) -> list[Turn]:

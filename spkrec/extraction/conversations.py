@@ -7,7 +7,7 @@ import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.diarization.pipeline import Diarizer
-from spkrec.diarization.turns import Voice, within, without
+from spkrec.diarization.turns import Voice, numbered_voices, within, without
 from spkrec.extraction.neural import NeuralExtractor
 from spkrec.extraction.sources import Source
 from spkrec.frontend.tape import Tape, recorded_sides
@@ -34,10 +34,7 @@ class VoiceFinder:
         if parts is not None:
             found = [own._replace(times=within(own.times, parts.clip(max=own.times.max()))) for own in found]
         found = sorted((own for own in found if len(own.times)), key=lambda own: own.times.min())
-        return [
-            voice._replace(label=f"speaker{number}", times=voice.times.round(TIME_DIGITS))
-            for number, voice in enumerate(found, 1)
-        ]
+        return numbered_voices(voice._replace(times=voice.times.round(TIME_DIGITS)) for voice in found)
 
     def _on_each_side(self, tapes: Mapping[int | None, Tape], bounds: Bounds, with_vectors: bool) -> list[Voice]:
         """Each side is heard freely. Then the one with the most speakers makes up the number that the user gave."""

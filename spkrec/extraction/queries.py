@@ -11,7 +11,7 @@ from spkrec.arrays import Array
 from spkrec.data.lineage import Lineage, of_vectors
 from spkrec.data.vectors import Vectors, VectorSource
 from spkrec.decisions.embeddings import Embedding
-from spkrec.diarization.turns import Voice
+from spkrec.diarization.turns import Voice, numbered_voices
 from spkrec.errors import SpkrecError
 from spkrec.extraction.sources import Sound, is_content, is_samples
 from spkrec.io.specifiers import VECTOR_SUFFIXES, Specifier
@@ -39,8 +39,7 @@ class Query:
     def of_voices(cls, name: str, voices: Sequence[Voice], lineage: Lineage, reason: str | None = None) -> "Query":
         """`reason` counts only if there is no voice."""
         if len(voices) > 1:
-            numbered = (voice._replace(label=f"speaker{number}") for number, voice in enumerate(voices, 1))
-            return cls(name, lineage, voices=tuple(numbered))
+            return cls(name, lineage, voices=tuple(numbered_voices(voices)))
         return cls(name, lineage, voices[0].embedding) if voices else cls(name, lineage, reason=reason)
 
     @property

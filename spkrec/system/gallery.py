@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ import numpy as np
 from spkrec.arrays import unit_length
 from spkrec.data.lineage import differing_stage, of_vectors
 from spkrec.decisions.embeddings import Embedding, Embeddings
-from spkrec.diarization.turns import Voice
+from spkrec.diarization.turns import Voice, nameless_labels
 from spkrec.errors import SpkrecError
 from spkrec.extraction.queries import Audio, Query
 from spkrec.extraction.sources import is_samples
@@ -156,7 +156,7 @@ class Gallery:
 
     def named(self, voices: Sequence[Voice], false_alarm_rate: float) -> list[Voice]:
         """The voices of one recording share the rate. Strangers are numbered, and no number is somebody's name."""
-        numbered = (label for number in count(1) if (label := f"speaker{number}") not in self)
+        numbered = (label for label in nameless_labels() if label not in self)
         names = (self.identify(voice, false_alarm_rate / len(voices)).name for voice in voices)
         return [voice._replace(label=name or next(numbered)) for voice, name in zip(voices, names, strict=True)]
 
