@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from spkrec.errors import SpkrecError
@@ -98,3 +99,11 @@ def covers(stretches: Array, times: Array) -> Array:
     """Whether each time lies in one of the stretches (N, 2), which may overlap."""
     starts, ends = np.sort(stretches, axis=0).T
     return np.asarray(np.searchsorted(starts, times) > np.searchsorted(ends, times))
+
+
+def connected(first: ArrayLike, second: ArrayLike, size: int) -> Array:
+    """A group's number for each of `size` rows. Each row in `first` is in one group with its partner in `second`."""
+    rows = np.array([first, second], int)
+    links = scipy.sparse.coo_array((np.ones(rows.shape[1], bool), tuple(rows)), (size, size))
+    _, numbers = scipy.sparse.csgraph.connected_components(links, directed=False)
+    return numbers

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from spkrec.arrays import Array, spans
 from spkrec.evaluation.metrics import Detection, OperatingPoint, crossing
@@ -27,12 +26,6 @@ class TrialSpeakers:
 
     def subset(self, chosen: Array) -> "TrialSpeakers":
         return TrialSpeakers(self.enroll[chosen], self.test[chosen], self.is_target[chosen])
-
-
-def linked_speakers(links: Array, count: int) -> Array:
-    """A speaker number for each of `count` ids. Ids that `links`, (2, n), connect are one speaker."""
-    graph = sparse.coo_array((np.ones(links.shape[1], bool), tuple(links)), (count, count))
-    return connected_components(graph, directed=False)[1]
 
 
 def draw_weights(design: TrialSpeakers, replicates: int, seed: int = 0) -> Array | None:

@@ -4,15 +4,13 @@ All three rest on one measure, the likeness of two sets of unit vectors: the mea
 mean cosine within them. It is near 1 for one person and near 0 for two, however noisy the vectors are.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from spkrec.arrays import Array, spans, unit_length
+from spkrec.arrays import Array, connected, spans, unit_length
 from spkrec.backend.space import Space
 from spkrec.backend.speakers import UNLABELLED, Labelled
 from spkrec.speakers.groups import Groups, middle_and_spread
@@ -72,7 +70,7 @@ def audit(data: Labelled, space: Space | None = None) -> Findings:
     trusted = data.speakers
     for _ in range(ROUNDS):
         pairs = same_people(points, replace(data, speakers=trusted))
-        persons = _persons(pairs, num_speakers)
+        persons = connected([pair.first for pair in pairs], [pair.second for pair in pairs], num_speakers)
         wrong = list(_mislabelled(points, data.speakers, trusted, persons))
         trusted = data.speakers.copy()
         trusted[[finding.row for finding in wrong]] = UNLABELLED
@@ -105,15 +103,6 @@ def same_people(points: Array, data: Labelled) -> list[SamePerson]:
         for place, second in np.argwhere(are_one).tolist():
             found.append(SamePerson(block.start + place, second, float(likeness[place, second])))
     return sorted(found, key=lambda pair: -pair.strength)
-
-
-def _persons(pairs: Sequence[SamePerson], num_speakers: int) -> Array:
-    """A person's number for each speaker, given the pairs who are one person."""
-    first = np.array([pair.first for pair in pairs], int)
-    second = np.array([pair.second for pair in pairs], int)
-    links = coo_array((np.ones(len(pairs)), (first, second)), (num_speakers, num_speakers))
-    _, persons = connected_components(links, directed=False)
-    return persons
 
 
 def _mislabelled(points: Array, labels: Array, trusted: Array, persons: Array) -> Iterator[Mislabelled]:

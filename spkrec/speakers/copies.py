@@ -8,11 +8,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from sklearn.neighbors import NearestNeighbors
 
-from spkrec.arrays import Array, unit_length
+from spkrec.arrays import Array, connected, unit_length
 
 # A cosine of two rhythms. Copies through a poor codec stay above it, and one word said twice stays below it.
 SAME_RHYTHM = 0.6
@@ -52,9 +50,8 @@ def find_copies(vectors: Array, seconds: Array | None, rhythms: Rhythms | None =
     count = len(vectors)
     if count < 2:
         return np.arange(count)
-    links = np.hstack(list(_same_rhythm(rhythms) if rhythms else _same_vector(vectors, seconds)))
-    graph = coo_array((np.ones(links.shape[1]), tuple(links)), (count, count))
-    return connected_components(graph, directed=False)[1]
+    first, second = np.hstack(list(_same_rhythm(rhythms) if rhythms else _same_vector(vectors, seconds)))
+    return connected(first, second, count)
 
 
 def _same_rhythm(rhythms: Rhythms) -> Iterator[Array]:

@@ -13,10 +13,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array, vstack
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse import csr_array, vstack
 
-from spkrec.arrays import Array, spans
+from spkrec.arrays import Array, connected, spans
 from spkrec.resources import parallel_map
 from spkrec.speakers.bounds import UNKNOWN, Bounds
 from spkrec.speakers.partitions import membership
@@ -124,7 +123,7 @@ def merged(clusters: Clusters, shared: float, prior: float = 0.0, bounds: Bounds
     merges = _merges(clusters, shared, prior, least_log_odds=-np.inf if bounds.most else 0)
     num_people = bounds.nearest(len(clusters) - int(np.count_nonzero(merges.log_odds > 0)))
     made = np.argsort(-merges.log_odds, kind="stable")[: max(len(clusters) - num_people, 0)]
-    return _connected(merges.first[made], merges.second[made], len(clusters))
+    return connected(merges.first[made], merges.second[made], len(clusters))
 
 
 def _merges(clusters: Clusters, shared: float, prior: float, least_log_odds: float) -> _Merges:
@@ -143,14 +142,9 @@ def _merges(clusters: Clusters, shared: float, prior: float, least_log_odds: flo
         if not len(order):
             return _Merges(*map(np.concatenate, zip(*found, strict=True)))
         # A mean is never above its largest part, so a cluster that has no good pair now will never have one.
-        labels = _connected(first[are_mutual], second[are_mutual], len(clusters))
+        labels = connected(first[are_mutual], second[are_mutual], len(clusters))
         _, kept, labels = np.unique(labels[active], return_index=True, return_inverse=True)
         clusters, rows = clusters.rows(active).joined(labels), rows[active[kept]]
-
-
-def _connected(first: Array, second: Array, size: int) -> Array:
-    _, labels = connected_components(coo_array((np.ones(len(first)), (first, second)), (size, size)), directed=False)
-    return labels
 
 
 def likeness(points: Points, first: Array, second: Array) -> Array:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from spkrec.arrays import Array
+from spkrec.arrays import Array, connected
 from spkrec.data.labels import numbered
 from spkrec.data.trials import Trials
 from spkrec.errors import SpkrecError, first_few
-from spkrec.evaluation.bootstrap import TrialSpeakers, linked_speakers
+from spkrec.evaluation.bootstrap import TrialSpeakers
 from spkrec.io.layouts import CONDITIONS
 from spkrec.io.lists import read_map
 from spkrec.workflows.inputs import File
@@ -26,7 +26,8 @@ def trial_speakers(trials: Trials, utt2spk: Mapping[str, str]) -> TrialSpeakers:
     told = [(numbers[name], first.setdefault(utt2spk[name], numbers[name])) for name in ids if name in utt2spk]
     is_target = trials.is_target
     targets = [enroll[trials.enroll[is_target]], test[trials.test[is_target]]]
-    speakers = linked_speakers(np.hstack([targets, np.array(told, np.int32).reshape(-1, 2).T]), len(ids))
+    first, second = np.hstack([targets, np.array(told, np.int32).reshape(-1, 2).T])
+    speakers = connected(first, second, len(ids))
     return TrialSpeakers(speakers[enroll][trials.enroll], speakers[test][trials.test], is_target)
 
 
