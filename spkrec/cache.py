@@ -51,3 +51,7 @@ def cached_array(name: str, key: object, compute: Callable[[], Array]) -> Array:
             np.savez(Path(private, path.name), array=array)
             Path(private, path.name).replace(path)
     return array
+
+
+def cached_bytes(name: str, key: object, compute: Callable[[], bytes]) -> bytes:
+    return cached_array(name, key, lambda: np.frombuffer(compute(), np.uint8)).tobytes()

@@ -9,8 +9,8 @@ from functools import cache
 
 import numpy as np
 
-from spkrec.arrays import Array, unit_length
-from spkrec.cache import cached_array, user_folder
+from spkrec.arrays import unit_length
+from spkrec.cache import cached_bytes, user_folder
 from spkrec.errors import SpkrecError
 from spkrec.neural import graphs
 from spkrec.neural.network import Network
@@ -41,12 +41,8 @@ def fast_network(content: bytes) -> Network:
 
 def _fast_graph(content: bytes) -> bytes:
     signed_weights = multiplies_signed_weights()
-
-    def prepare() -> Array:
-        return np.frombuffer(_prepared(content, signed_weights), np.uint8)
-
     key = hashlib.sha256(content).hexdigest(), RECIPE, signed_weights
-    return cached_array("network", key, prepare).tobytes()
+    return cached_bytes("network", key, lambda: _prepared(content, signed_weights))
 
 
 @cache
@@ -56,9 +52,9 @@ def multiplies_signed_weights() -> bool:
     An x86 processor without VNNI adds pairs of such products in 16 bits, where large ones overflow without any sign.
     """
     size = 64
-    graph = cached_array("product", RECIPE, lambda: np.frombuffer(graphs.integer_product(), np.uint8))
+    graph = cached_bytes("product", RECIPE, graphs.integer_product)
     codes, weights = np.full((size, size), 255, np.uint8), np.full((size, size), 127, np.int8)
-    (product,) = Network(graph.tobytes()).run({"codes": codes, "weights": weights})
+    (product,) = Network(graph).run({"codes": codes, "weights": weights})
     return bool((product == size * 255 * 127).all())
 
 

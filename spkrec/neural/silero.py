@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from spkrec.arrays import Array, spans
-from spkrec.cache import cached_array
+from spkrec.cache import cached_bytes
 from spkrec.errors import SpkrecError
 from spkrec.neural import graphs
 from spkrec.neural.babble import babble
@@ -41,11 +41,8 @@ class Lane(NamedTuple):
 
 def silero_network(content: bytes) -> Network:
     """In the form of `fast_silero`, if that gives the same answers."""
-
-    def prepare() -> Array:
-        return np.frombuffer(_fast_graph(content), np.uint8)
-
-    return Network(content, cached_array("detector", (hashlib.sha256(content).hexdigest(), RECIPE), prepare).tobytes())
+    key = hashlib.sha256(content).hexdigest(), RECIPE
+    return Network(content, cached_bytes("detector", key, lambda: _fast_graph(content)))
 
 
 def _fast_graph(content: bytes) -> bytes:
