@@ -42,7 +42,7 @@ class SoundMeter:
         shape = levels[is_loud].mean(axis=0)
         change = np.abs(np.diff(levels, axis=0)).mean()
         squares = np.square(samples, dtype=np.float64)
-        peakedness = (np.mean(squares**2) + TINY**2) / (np.mean(squares) + TINY) ** 2
+        peakedness = (squares @ squares / len(squares) + TINY**2) / (np.mean(squares) + TINY) ** 2
         return np.hstack([shape - shape.mean(), levels.std(axis=0), change, np.log(peakedness)]).astype(np.float32)
 
 
