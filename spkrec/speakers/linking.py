@@ -4,6 +4,7 @@ Two voices of one recording are two people. So they show how much strangers shar
 has to be given. `merging` does the rest.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -33,6 +34,11 @@ class Doubt(NamedTuple):
     first: int
     second: int
     chance: float  # that they are one person
+
+
+class _Rated(NamedTuple):
+    doubt: Doubt
+    wrong_seconds: float  # of speech that is expected to have the wrong label
 
 
 @dataclass(frozen=True)
@@ -71,24 +77,37 @@ class Linker:
         typicality = np.vecdot(voices.means, everybody.means[people]) + np.log(seconds)
         typical = np.array([rows[typicality[rows].argmax()] for rows in members(people)])
 
-        one, other = everybody.near_pairs()
-        apart_chances = self._chances(everybody.log_ratios(one, other, self.shared))
         totals = np.bincount(people, seconds, count(people))
-        apart_costs = apart_chances * np.minimum(totals[one], totals[other])
+        rated = [
+            *self._doubts_between(everybody, typical, totals),
+            *self._doubts_within(voices, everybody, people, typical, seconds),
+        ]
+        rated.sort(key=lambda own: -own.wrong_seconds)
+        return [own.doubt for own in rated[:most]]
 
+    def _doubts_between(self, everybody: Clusters, typical: Array, seconds: Array) -> Iterator[_Rated]:
+        """Two people who may be one. `typical` and `seconds` have each person's typical voice, and all their speech."""
+        first, second = everybody.near_pairs()
+        chances = self._chances(everybody.log_ratios(first, second, self.shared))
+        for one, other, chance in zip(first, second, chances.tolist(), strict=True):
+            if chance > LEAST_DOUBT:
+                doubt = Doubt(int(typical[one]), int(typical[other]), chance)
+                yield _Rated(doubt, wrong_seconds=chance * min(seconds[one], seconds[other]))
+
+    def _doubts_within(
+        self, voices: Clusters, everybody: Clusters, people: Array, typical: Array, seconds: Array
+    ) -> Iterator[_Rated]:
+        """A voice that may not be its person's. `seconds` has each voice's speech."""
+        rows = np.setdiff1d(np.arange(len(people)), typical)
         # A voice's mean ratio against its person includes that against itself, which is taken out again.
-        joined = np.setdiff1d(np.arange(len(people)), typical)
-        sizes = np.bincount(people)[people[joined]]
-        with_all = voices.beside(everybody).log_ratios(joined, len(voices) + people[joined], self.shared)
-        with_itself = voices.log_ratios(joined, joined, self.shared)
-        joined_chances = self._chances((sizes * with_all - with_itself) / (sizes - 1))
-        joined_costs = (1 - joined_chances) * seconds[joined]
-
-        first, second = np.append(typical[one], typical[people[joined]]), np.append(typical[other], joined)
-        chances, costs = np.append(apart_chances, joined_chances), np.append(apart_costs, joined_costs)
-        is_doubtful = np.append(apart_chances, 1 - joined_chances) > LEAST_DOUBT
-        worst = [row for row in np.argsort(-costs, kind="stable") if is_doubtful[row]][:most]
-        return [Doubt(int(first[row]), int(second[row]), float(chances[row])) for row in worst]
+        sizes = np.bincount(people)[people[rows]]
+        with_all = voices.beside(everybody).log_ratios(rows, len(voices) + people[rows], self.shared)
+        with_itself = voices.log_ratios(rows, rows, self.shared)
+        chances = self._chances((sizes * with_all - with_itself) / (sizes - 1))
+        for row, chance in zip(rows.tolist(), chances.tolist(), strict=True):
+            if 1 - chance > LEAST_DOUBT:
+                doubt = Doubt(int(typical[people[row]]), row, chance)
+                yield _Rated(doubt, wrong_seconds=(1 - chance) * seconds[row])
 
     def _chances(self, log_ratios: Array) -> Array:
         return expit(SHARPNESS * (log_ratios + self.prior))

@@ -107,12 +107,16 @@ class Collection:
         results = progress(each_source(recordings, of_source), len(recordings), "recordings")
         return (result for result in results if result is not None)
 
-    def appearances(self, system: System) -> list[Appearance]:
-        """In the order of the recordings, and within one in the order in which they first speak."""
+    def appearances(self, system: System, for_decisions: bool = False) -> list[Appearance]:
+        """In the order of the recordings, and within one in the order in which they first speak.
+
+        A decision needs more than a voice's vector, and that takes longer.
+        """
         extractor = system.require_extractor()
 
         def embedding(own: Alone) -> Embedding | None:
-            outcome, _ = extractor.of_query(own.tape.stream(first_seconds(own.times, ENOUGH_SECONDS)))
+            stream = own.tape.stream(first_seconds(own.times, ENOUGH_SECONDS))
+            outcome = extractor.of_query(stream).embedding if for_decisions else next(extractor.embed([stream]))
             return None if isinstance(outcome, str) or not outcome.seconds >= system.domain.min_seconds else outcome
 
         def of_recording(name: str, alone: dict[str, Alone]) -> list[Appearance]:

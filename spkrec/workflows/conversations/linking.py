@@ -2,12 +2,13 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from spkrec.arrays import Array
 from spkrec.backend.speakers import UNLABELLED
 from spkrec.data.ids import as_id
 from spkrec.data.labels import numbered
@@ -44,7 +45,7 @@ def link_speakers(
     loaded = System.load_lazily(system)
     known = Gallery.load(loaded, gallery) if gallery else None
 
-    appearances = collection.appearances(loaded)
+    appearances = collection.appearances(loaded, for_decisions=bool(known))
     linked = linked_labels(appearances, collection.rttm.names, loaded)
     named = _with_gallery(appearances, linked, known, false_alarm_rate) if known else linked
     labels = _corrected(appearances, linked, named, corrections)
@@ -67,14 +68,25 @@ def linked_labels(appearances: Sequence[Appearance], names: Mapping[str, str], s
     people = np.arange(len(appearances))  # somebody who was hardly heard is a person of their own
     if heard := [row for row, own in enumerate(appearances) if own.embedding]:
         linker = linker_of([appearances[row] for row in heard], system)
-        is_numbered = [bool(earlier[row]) and appearances[row].label not in names for row in heard]
-        labels_to_try = (earlier[row] if own else str(row) for row, own in zip(heard, is_numbered, strict=True))
-        if not linker.are_linked(numbered(labels_to_try)):
+        if not linker.are_linked(_numbered_people([appearances[row] for row in heard], names)):
             log.warning("a label such as person1 is not one person in all these recordings, so they are linked anew")
             earlier = [names.get(own.label, "") for own in appearances]
-        fixed = np.where([bool(earlier[row]) for row in heard], numbered(earlier[row] for row in heard), UNLABELLED)
+        heard_labels = [earlier[row] for row in heard]
+        fixed = np.where(list(map(bool, heard_labels)), numbered(heard_labels), UNLABELLED)
         people[heard] = len(appearances) + linker.people(fixed)
+    return _labels_of(people, earlier)
 
+
+def _numbered_people(appearances: Sequence[Appearance], names: Container[str]) -> Array:
+    """Voices with one label such as person1 share a number. Each other voice has its own."""
+    return numbered(
+        own.label if PERSON.fullmatch(own.label) and own.label not in names else str(row)
+        for row, own in enumerate(appearances)
+    )
+
+
+def _labels_of(people: Array, earlier: Sequence[str]) -> list[str]:
+    """A person keeps the earlier label of any of their voices. Newcomers get the next free numbers."""
     next_number = 1 + max((int(found[1]) for label in earlier if (found := PERSON.fullmatch(label))), default=0)
     labels = {person: label for person, label in zip(people, earlier, strict=True) if label}
     newcomers = [person for person in dict.fromkeys(people) if person not in labels]
