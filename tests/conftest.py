@@ -1,5 +1,6 @@
 import os
 import sys
+from collections import Counter
 from pathlib import Path
 
 # Tests run side by side, and their matrices are small.
@@ -23,6 +24,10 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("--slow"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
+    # Each worker takes a whole file. Those of long tests go first, so that no worker is left alone with one at the end.
+    sizes = Counter(item.path for item in items)
+    long_tests = Counter(item.path for item in items if item.get_closest_marker("slow"))
+    items.sort(key=lambda item: (-long_tests[item.path] / sizes[item.path], -sizes[item.path]))
 
 
 @pytest.fixture(autouse=True)

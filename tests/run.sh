@@ -6,4 +6,4 @@ source "$(dirname "$0")/../recipes/utils/setup.sh"
 use_venv test
 cd "$root"
 python -m compileall -q spkrec || true # the tests start spkrec hundreds of times
-exec python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile "$@"
+exec python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder "$@"
