@@ -13,6 +13,8 @@ from stand_ins import hum
 from support import RATE, ok, refused, require_kaldis_rules, run, talk, turns_in, voice, write_audio
 
 import spkrec
+from spkrec.diarization.pipeline import Diarizer
+from spkrec.diarization.turns import Voice
 from spkrec.extraction.loading import load_extractor
 
 
@@ -100,6 +102,19 @@ def test_three_seconds_of_each_are_two_voices(calls):
     write_audio("short.wav", np.concatenate([voice(speaker, take) for speaker in (2, 0) for take in range(3)]))
     system = spkrec.System.load("system.h5")
     assert len(system.voices("short.wav")) == len(system.query("short.wav").voices) == 2
+
+
+def test_whole_vectors_overrule_windows_that_took_one_person_for_two(calls, monkeypatch):
+    write_audio("alone.wav", np.concatenate([talk(1, first_take=take) for take in range(0, 40, 10)]))
+    searches = []
+
+    def halves(self, tape, speech):
+        searches.append(tape.seconds)
+        return [Voice("", tape.seconds / 2 * np.array([[half, half + 1]])) for half in (0, 1)]
+
+    monkeypatch.setattr(Diarizer, "voices", halves)
+    query = spkrec.System.load("system.h5").query("alone.wav")
+    assert searches and query.vector is not None and not query.voices
 
 
 def test_verify_and_identify_judge_each_voice_and_say_when(calls):

@@ -15,7 +15,7 @@ from spkrec.diarization import clustering
 from spkrec.diarization.activity import FRAME_SECONDS, WORD_FRAMES, Activity
 from spkrec.diarization.resegmentation import best_path, speaker_times
 from spkrec.diarization.turns import alone
-from spkrec.diarization.windows import WINDOW_FRAMES, are_mixtures, find_windows
+from spkrec.diarization.windows import WINDOW_FRAMES, are_mixtures, find_windows, window_weights
 from spkrec.frontend import tape
 from spkrec.neural.segmentation import Segmentation
 from spkrec.speakers.bounds import UNKNOWN, Bounds
@@ -79,6 +79,24 @@ def test_variational_bayes_moves_windows_to_their_speaker():
     random = np.random.default_rng(0)
     spoilt = np.where(random.random(len(speakers)) < 0.3, random.integers(5, size=len(speakers)), speakers)
     assert adjusted_rand_score(speakers, clustering._refined(points, np.ones(len(speakers)), spoilt, UNKNOWN)) == 1
+
+
+def test_variational_bayes_gives_a_window_to_the_nearer_voice_and_not_to_the_longer_one():
+    speakers = np.repeat([0, 1], 40)
+    values = np.array([[1], [3]])[speakers] + np.random.default_rng(0).standard_normal((80, DIM))
+    points = Points(values.astype(np.float32), np.ones(80), np.full(DIM, 5, np.float32))
+    assert adjusted_rand_score(speakers, clustering._refined(points, np.ones(80), speakers, UNKNOWN)) == 1
+
+
+def test_a_short_window_moves_its_speaker_less():
+    weights = window_weights([np.arange(WINDOW_FRAMES), np.arange(WINDOW_FRAMES // 4)])
+    centre = clustering.centres(Points(np.eye(2), np.ones(2), np.ones(2)), weights, np.zeros(2, int))
+    np.testing.assert_allclose(centre.values, [[2 / 3, 1 / 3]], atol=0.01)
+
+
+def test_a_direction_that_is_mostly_noise_hardly_counts():
+    first, second = Points(np.array([[1, 2.0], [1, -2]]), np.ones(2), variances=np.array([5, 0.01])).directions
+    assert first @ second > 0.9
 
 
 def test_the_blocks_of_a_long_recording_share_their_speakers(monkeypatch):
@@ -167,6 +185,33 @@ def test_the_path_is_the_best_of_all(seed):
 
 def activity_of(counts, changes=()):
     return Activity.of_segmentation(Segmentation(np.eye(3)[counts], np.isin(np.arange(len(counts)), changes)))
+
+
+def test_a_short_pause_is_part_of_a_turn_and_a_long_one_is_not():
+    lengths = [100, 10, 100, 40, 100]
+    is_speech = activity_of(np.repeat([1, 0, 1, 0, 1], lengths)).is_speech
+    np.testing.assert_array_equal(is_speech, np.repeat([True, True, True, False, True], lengths))
+
+
+def test_doubtful_speech_gets_a_speaker_but_no_window():
+    counts = np.repeat([[0, 1, 0], [0.6, 0.4, 0]], 200, axis=0)
+    activity = Activity.of_segmentation(Segmentation(counts, np.zeros(400, bool)))
+    windows = find_windows(activity, 2)
+    (times,) = speaker_times(activity, windows, np.ones((len(windows), 1)))
+    assert np.concatenate(windows).max() == 199 and times.max() == pytest.approx(400 * FRAME_SECONDS)
+
+
+@pytest.mark.parametrize(("changes", "num_speakers"), [((), 1), ((240, 300), 2)])
+def test_weak_evidence_changes_the_speaker_only_where_a_change_was_heard(changes, num_speakers):
+    windows = np.split(np.arange(600), [240, 300])
+    scores = np.array([[0.6, 0.2], [0.4, 0.5], [0.6, 0.2]])
+    assert len(speaker_times(activity_of(np.ones(600, int), changes), windows, scores)) == num_speakers
+
+
+def test_where_two_windows_disagree_the_speaker_changes_between_their_middles():
+    windows = [np.arange(0, 400), np.arange(200, 600)]
+    first, _ = speaker_times(activity_of(np.ones(600, int)), windows, np.array([[1, 0], [0, 0.9]]))
+    assert first.max() / FRAME_SECONDS == pytest.approx(300, abs=WORD_FRAMES)
 
 
 def test_no_window_crosses_a_change_an_overlap_or_a_long_pause():
