@@ -6,14 +6,9 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from spkrec.arrays import spans
 from spkrec.errors import SpkrecError
 from spkrec.store.archive import Archive, Stamp, create, open_archive, open_shard
 from spkrec.store.shards import Job, shard_path
-
-LARGE_VALUES = 1 << 22
 
 
 def made_by(path: Path, run: str) -> Archive | None:
@@ -38,12 +33,7 @@ class WorkFolder:
     def write_accumulator(self, accumulator: Any, checkpoint: Archive, job: Job) -> None:
         with create(self.accumulators, Stamp("accumulator", run=checkpoint.fingerprint), job) as writer:
             for name, value in vars(accumulator).items():
-                if np.size(value) < LARGE_VALUES:
-                    writer.put(name, value)
-                    continue
-                # Gigabytes of sums of float32 products lose nothing by one more rounding, and take half the disk.
-                for rows in spans(len(value), max(1, LARGE_VALUES // value[0].size)):
-                    writer.append(name, value[rows].astype(np.float32))
+                writer.put(name, value)
 
     def sum_accumulators(self, accumulator_type: Any, checkpoint: Archive) -> Any:
         """Add up the jobs' accumulators, reading one at a time."""
@@ -51,7 +41,7 @@ class WorkFolder:
             raise SpkrecError(f"{self.path} has no accumulators for this iteration. Run --step accumulate first.")
         archive = open_archive(self.accumulators, "accumulator", run=checkpoint.fingerprint)
         names = [field.name for field in fields(accumulator_type)]
-        total = accumulator_type(**{name: archive.read(name).astype(np.float64) for name in names})
+        total = accumulator_type(**{name: archive.read(name) for name in names})
         for shard in range(1, len(archive.files)):
             total += accumulator_type(**{name: archive.read(name, shard) for name in names})
         return total
