@@ -12,7 +12,7 @@ from inputs import STATISTICS_UTTERANCES, UTTERANCE_FRAMES, UTTERANCES
 from threadpoolctl import threadpool_limits
 
 from spkrec.io.vectors import read_vectors
-from spkrec.reporting.tables import Table, as_text
+from spkrec.reporting.tables import Cells, as_text
 from spkrec.store.utterances import UtteranceArchive
 
 STAGES = {
@@ -128,7 +128,7 @@ def product_rate(threads: int) -> float:
         return 2 * len(matrix) ** 3 / float(np.median(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=15)))
 
 
-def kernel_shares(divide: int) -> tuple[str, Table]:
+def kernel_shares(divide: int) -> tuple[str, Cells]:
     """Only the operations of the large matrix products are counted."""
     rate = product_rate(1)
     features = UtteranceArchive(Path("ours/ood.feats.h5"), "features")
@@ -144,7 +144,7 @@ def kernel_shares(divide: int) -> tuple[str, Table]:
     return f"Float32 matrix products reach {rate / 1e9:.0f} GFLOP/s here", [["kernel", "GFLOP", "share of that"], *rows]
 
 
-def tables(divide: int) -> Iterator[tuple[str, Table]]:
+def tables(divide: int) -> Iterator[tuple[str, Cells]]:
     header = ["", "Kaldi CPU s", "wall s", "GB", "spkrec CPU s", "wall s", "GB", "times as fast"]
     rows = [[name, *a.cells(), *b.cells(), f"{a.cpu / b.cpu:.1f}"] for name, a, b in comparisons()]
     yield "One thread on each side", [header, *rows]

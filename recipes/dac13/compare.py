@@ -7,7 +7,7 @@ from pathlib import Path
 from spkrec.errors import reported
 from spkrec.io.lists import read_labels
 from spkrec.io.trials import as_key, read_trials
-from spkrec.reporting.tables import Table, as_text
+from spkrec.reporting.tables import Cells, as_text
 
 PAPER_COUNTS = {
     "SWB speakers": 3114,
@@ -24,7 +24,7 @@ PAPER_TABLE1 = {
 }
 
 
-def counts(data: Path) -> Table:
+def counts(data: Path) -> Cells:
     found = []
     for labels in (read_labels(data / name).speakers for name in ("ood", "ind")):
         found += [len(set(labels.values())), len(labels)]
@@ -34,7 +34,7 @@ def counts(data: Path) -> Table:
     return [["", "here", "paper"]] + [[name, f"{here:,}", f"{paper:,}"] for (name, paper), here in rows]
 
 
-def results(table1: Path) -> Table:
+def results(table1: Path) -> Cells:
     table = [["Table 1", *(heading for metric in PAPER_TABLE1 for heading in (metric, "paper"))]]
     rows = csv.DictReader(table1.read_text().splitlines(), delimiter="\t")
     for index, row in enumerate(row for row in rows if row["system"] != "plain-cosine"):  # the paper has no such row

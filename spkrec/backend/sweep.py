@@ -29,7 +29,7 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class SweepTrials:
     enroll: Array
     groups: Sequence[Array] | None
     test: Array
@@ -72,7 +72,7 @@ class Sweep:
         self,
         models: Mapping[Method, Backend],
         in_domain: Labelled,
-        evaluation: Evaluation,
+        evaluation: SweepTrials,
         out_of_domain: Labelled | None,
         alphas: Sequence[float],
         in_domain_model: Backend | None = None,

@@ -21,7 +21,7 @@ SECONDS = (0.5, 10)  # of speech. Less gets no decision, and more changes a vect
 USUAL_GAP = 8  # a mean square of log levels. The spectra of two people on one channel seldom differ by more.
 
 
-class Points(NamedTuple):
+class Factors(NamedTuple):
     """N vectors in some space. The likeness of two is the dot product of the one's `left` and the other's `right`."""
 
     left: Array  # (N, K)
@@ -31,7 +31,7 @@ class Points(NamedTuple):
 class Described(NamedTuple):
     """N recordings in one view. Whatever is not known is NaN."""
 
-    points: Points
+    points: Factors
     measures: Array  # (N, M)
     hints: Array  # (N, H) have no weight of their own. They serve to estimate the measures that are not known.
     spectra: Array  # (N, SOUND_BANDS)
@@ -70,13 +70,13 @@ class ReadyMadeView:
         measures = [
             _shortness(embeddings),
             np.where(is_usual, log_lengths, np.nan),
-            _kept_in_disguise(*(Points(own, own) for own in placed)),
-            _kept_in_disguise(*(Points(own, own) for own in unit_vectors)),
+            _kept_in_disguise(*(Factors(own, own) for own in placed)),
+            _kept_in_disguise(*(Factors(own, own) for own in unit_vectors)),
         ]
         # The more of a vector lies in the directions of channels, the less of it the space keeps.
         kept_by_space = np.linalg.norm((plain - self.space.mean) @ self.space.projection, axis=1)
         hints = np.column_stack([np.log(kept_by_space), embeddings.sounds])
-        return Described(Points(points, points), np.column_stack(measures), hints, _spectra(embeddings))
+        return Described(Factors(points, points), np.column_stack(measures), hints, _spectra(embeddings))
 
 
 @dataclass(frozen=True)
@@ -87,16 +87,16 @@ class OwnView:
     familiarity: Familiarity
 
     def describe(self, embeddings: Embeddings) -> Described:
-        points = Points(*self.fusion.directions(embeddings.vectors))
+        points = Factors(*self.fusion.directions(embeddings.vectors))
         kept = np.full((len(embeddings), 3), np.nan)
         if (known := embeddings.has_disguises).any():
-            slow, fast = (Points(*self.fusion.directions(own)) for own in embeddings.disguises[known].swapaxes(0, 1))
-            kept[known] = _kept_in_disguise(Points(points.left[known], points.right[known]), slow, fast)
+            slow, fast = (Factors(*self.fusion.directions(own)) for own in embeddings.disguises[known].swapaxes(0, 1))
+            kept[known] = _kept_in_disguise(Factors(points.left[known], points.right[known]), slow, fast)
         measures = np.column_stack([_shortness(embeddings), self.familiarity.strangeness(embeddings), kept])
         return Described(points, measures, np.empty((len(embeddings), 0)), _spectra(embeddings))
 
 
-def _kept_in_disguise(plain: Points, slow: Points, fast: Points) -> Array:
+def _kept_in_disguise(plain: Factors, slow: Factors, fast: Factors) -> Array:
     """(N, 3): the likeness of each recording to its slow and its fast disguise, and of those two to each other."""
     pairs = (plain, slow), (plain, fast), (slow, fast)
     return np.column_stack([np.vecdot(one.left, other.right) for one, other in pairs])

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from spkrec.arrays import Array, covers
 
-Timeline = Mapping[str, Array]  # for each speaker, (turns, 2): start and end in seconds
+SpeakerTimes = Mapping[str, Array]  # for each speaker, (turns, 2): start and end in seconds
 
 LEAST_RECORDINGS = 5  # to give an interval
 NOWHERE = np.empty((0, 2))
@@ -30,8 +30,8 @@ class Errors(NamedTuple):
 
 
 def errors(
-    reference: Timeline,
-    found: Timeline,
+    reference: SpeakerTimes,
+    found: SpeakerTimes,
     region: Array | None = None,
     collar: float = 0.0,
     skip_overlap: bool = False,
@@ -110,15 +110,15 @@ def _jaccard_errors(shared: csr_array, true_seconds: Array, our_seconds: Array) 
     return float(len(true_seconds) - (agreement[rows, columns].sum() if len(rows) else 0))
 
 
-def _all_times(timeline: Timeline) -> Array:
-    return np.concatenate([np.empty(0), *(turns.ravel() for turns in timeline.values())])
+def _all_times(speakers: SpeakerTimes) -> Array:
+    return np.concatenate([np.empty(0), *(turns.ravel() for turns in speakers.values())])
 
 
-def _activity(timeline: Timeline, edges: Array) -> csr_array:
+def _activity(speakers: SpeakerTimes, edges: Array) -> csr_array:
     """(speakers, pieces): 1 where somebody speaks. It is sparse, because few of very many speakers do at once."""
     pieces = [
         np.unique(np.concatenate([np.empty(0, int), *(np.arange(*turn) for turn in np.searchsorted(edges, turns))]))
-        for turns in timeline.values()
+        for turns in speakers.values()
     ]
     columns = np.concatenate([np.empty(0, int), *pieces])
     row_starts = np.cumsum([0, *map(len, pieces)])

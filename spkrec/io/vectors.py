@@ -32,7 +32,7 @@ NOT_LOADED = (
 )
 
 
-class Contents(NamedTuple):
+class Unchecked(NamedTuple):
     """What another program's file holds, before it is checked."""
 
     ids: list[str]
@@ -40,13 +40,13 @@ class Contents(NamedTuple):
     durations: Array | None = None
     sounds: Array | None = None
 
-    def rows(self, kept: Array) -> "Contents":
+    def rows(self, kept: Array) -> "Unchecked":
         """An array that does not fit the ids stays as it is, to be refused later."""
         ids = [name for name, is_kept in zip(self.ids, kept, strict=True) if is_kept]
         arrays = (self.values, self.durations, self.sounds)
         values, *others = (part if part is None or part.shape[:1] != kept.shape else part[kept] for part in arrays)
         assert values is not None
-        return Contents(ids, values, *others)
+        return Unchecked(ids, values, *others)
 
 
 def read_vectors(path: str | Path, like: VectorSource | None = None, skip_nan: bool = False) -> Vectors:
@@ -84,7 +84,7 @@ def read_vectors(path: str | Path, like: VectorSource | None = None, skip_nan: b
     return vectors
 
 
-def _contents(path: Path, is_scp: bool) -> Contents:
+def _contents(path: Path, is_scp: bool) -> Unchecked:
     suffix, head = path.suffix.lower(), files.head(path, 1024) if path.is_file() else b""
     if path.is_dir():
         if not (found := numpy_files.npy_files(path)):
@@ -100,12 +100,14 @@ def _contents(path: Path, is_scp: bool) -> Contents:
         raise SpkrecError(NOT_LOADED.format(path=path, what="a pickle", load=f"pickle.load(open({str(path)!r}, 'rb'))"))
     refuse_parquet(path)
     if is_matlab(path):
-        return Contents(*matlab.read_vectors(path))
+        return Unchecked(*matlab.read_vectors(path))
     if suffix == ".npz":
         arrays = numpy_files.read_npz(path)
         named = numpy_files.ids_and_matrix(path, arrays)
         return (
-            Contents(*named, arrays.get("durations"), arrays.get("sounds")) if named else _stacked(path, arrays.items())
+            Unchecked(*named, arrays.get("durations"), arrays.get("sounds"))
+            if named
+            else _stacked(path, arrays.items())
         )
     if suffix == ".npy":
         return _stacked(path, [(path.stem, numpy_files.read_npy(path))])
@@ -121,7 +123,7 @@ def _scp_rows(path: Path) -> Iterable[tuple[str, Array]]:
     return kaldi.read_scp(path)
 
 
-def _table(path: Path) -> Contents:
+def _table(path: Path) -> Unchecked:
     durations: list[float | None] = []
 
     def entries() -> Iterator[tuple[str, Array]]:
@@ -134,7 +136,7 @@ def _table(path: Path) -> Contents:
     return found._replace(durations=np.array(durations, float)) if has_durations else found
 
 
-def _stacked(path: Path, entries: Iterable[tuple[str, Array]]) -> Contents:
+def _stacked(path: Path, entries: Iterable[tuple[str, Array]]) -> Unchecked:
     ids: list[str] = []
     data, first = bytearray(), np.empty(0)
     for key, values in entries:
@@ -155,7 +157,7 @@ def _stacked(path: Path, entries: Iterable[tuple[str, Array]]) -> Contents:
         data += values.astype(first.dtype, copy=False).tobytes()
     if ids and all(is_number(name) for name in ids) and any("." in name for name in ids):
         raise SpkrecError(f"{path} holds only numbers, with no ids. Put each vector's id first. {numpy_files.REMEDY}")
-    return Contents(ids, np.frombuffer(data, first.dtype).reshape(len(ids), first.size))
+    return Unchecked(ids, np.frombuffer(data, first.dtype).reshape(len(ids), first.size))
 
 
 def write_vectors(name: str | Path, vectors: Vectors, force: bool = False) -> None:

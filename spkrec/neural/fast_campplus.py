@@ -74,7 +74,7 @@ class Segments(NamedTuple):
     averaging: str  # (segments, frames): times the frames, it gives the whole mean plus each segment's mean
 
 
-class Writer:
+class CamPlusPlusWriter:
     def __init__(self, seen: dict[str, Seen], signed_weights: bool) -> None:
         self._seen = seen
         self.graph = GraphWriter(signed_weights)
@@ -201,6 +201,6 @@ def eight_bit_graph(model: Any, layers: CamPlusPlus, utterances: Sequence[Array]
     inputs, (output,) = list(model.graph.input), list(model.graph.output)
     description = helper.make_value_info(output.name, output.type)
     metadata = {entry.key: entry.value for entry in model.metadata_props}
-    writer = Writer(observe(model, layers, utterances), signed_weights)
+    writer = CamPlusPlusWriter(observe(model, layers, utterances), signed_weights)
     (features,) = inputs
     return writer.graph.finish(writer.vector(layers, features.name), inputs, description, metadata)

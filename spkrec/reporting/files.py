@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from spkrec.reporting.tables import Table, as_tsv
+from spkrec.reporting.tables import Cells, as_tsv
 from spkrec.store.files import head, is_protected, overwriting, write_bytes, write_lines
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def _is_figure(path: Path) -> bool:
     return b"Matplotlib" in head(path, 1 << 24)
 
 
-def write_table(path: Path, table: Table, force: bool = False) -> None:
+def write_table(path: Path, table: Cells, force: bool = False) -> None:
     lines = as_tsv(table)
     write_lines(path, lines, lambda old: head(old).split(b"\t")[:2] == lines[0].encode().split(b"\t")[:2], force=force)
 

@@ -12,8 +12,8 @@ from spkrec.reporting.files import PAGE_START
 from spkrec.reporting.findings import Finding, finding_text
 from spkrec.reporting.tables import (
     THRESHOLDS,
+    Cells,
     Summary,
-    Table,
     evaluation_tables,
     sessions_note,
     unsupported_note,
@@ -101,7 +101,7 @@ def _plots(wanted: Sequence[Plot], systems: Mapping[str, Detection], calibrated:
     return parts
 
 
-def _table(table: Table) -> str:
+def _table(table: Cells) -> str:
     tags = ["th"] + ["td"] * (len(table) - 1)
     rows = ("".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) for tag, row in zip(tags, table, strict=True))
     return "<div><table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table></div>"

@@ -7,12 +7,12 @@ from typing import Any
 from spkrec.evaluation.sweep_summary import Point, advice
 
 Summary = Mapping[str, Any]
-Table = list[list[str]]  # the first row is the header
+Cells = list[list[str]]  # the first row is the header
 THRESHOLDS = "Thresholds"
 UNSUPPORTED = "-"
 
 
-def evaluation_tables(summaries: Sequence[Summary]) -> dict[str, Table]:
+def evaluation_tables(summaries: Sequence[Summary]) -> dict[str, Cells]:
     """The tables that have anything to show, by title."""
     first = summaries[0]
     by_condition = {
@@ -57,7 +57,7 @@ def sessions_note(summaries: Sequence[Summary]) -> str:
     )
 
 
-def validation_table(summaries: Sequence[Summary]) -> Table:
+def validation_table(summaries: Sequence[Summary]) -> Cells:
     table = [["system", "Cllr", "95% interval", "minCllr", "misleading targets %", "misleading non-targets %"]]
     for summary in summaries:
         interval = " to ".join(f"{end:.3f}" for end in summary.get("intervals", {}).get("cllr", ())) or "-"
@@ -66,7 +66,7 @@ def validation_table(summaries: Sequence[Summary]) -> Table:
     return table
 
 
-def _metrics(named: Sequence[tuple[str, Summary]], priors: Mapping[str, float]) -> Table:
+def _metrics(named: Sequence[tuple[str, Summary]], priors: Mapping[str, float]) -> Cells:
     costs = [(kind, prior) for kind in ("min", "act") for prior in priors]
     table = [["system", "EER %", "95% interval", *(f"{kind}DCF {prior}" for kind, prior in costs), "Cllr", "minCllr"]]
     for name, summary in named:
@@ -79,7 +79,7 @@ def _metrics(named: Sequence[tuple[str, Summary]], priors: Mapping[str, float]) 
     return table
 
 
-def _primary_costs(summaries: Sequence[Summary]) -> dict[str, Table]:
+def _primary_costs(summaries: Sequence[Summary]) -> dict[str, Cells]:
     first = summaries[0]
     if "primary_cost" not in first:
         return {}
@@ -91,7 +91,7 @@ def _primary_costs(summaries: Sequence[Summary]) -> dict[str, Table]:
     return {f"NIST's primary cost{years}, at the priors {' and '.join(first['min_dcf'])}": table}
 
 
-def _thresholds(summaries: Sequence[Summary]) -> Table:
+def _thresholds(summaries: Sequence[Summary]) -> Cells:
     table = [["system", "rule", "threshold", "miss %", "false alarm %"]]
     for summary in summaries:
         for own in summary["thresholds"]:
@@ -109,7 +109,7 @@ def _interval(summary: Summary, rate: str) -> str:
     return " to ".join(f"{100 * end:.2f}" for end in summary.get("intervals", {}).get(rate, ())) or "-"
 
 
-def _differences(summaries: Sequence[Summary]) -> Table:
+def _differences(summaries: Sequence[Summary]) -> Cells:
     priors = [prior for prior in summaries[0]["min_dcf"] if prior not in summaries[0]["unsupported_priors"]]
     table = [["system", "EER %", *(f"minDCF {prior}" for prior in priors)]]
     for summary in summaries:
@@ -119,7 +119,7 @@ def _differences(summaries: Sequence[Summary]) -> Table:
     return table
 
 
-def diarization_tables(summaries: Sequence[Summary]) -> dict[str, Table]:
+def diarization_tables(summaries: Sequence[Summary]) -> dict[str, Cells]:
     """By title."""
     first = summaries[0]
     count_title = "found" if "people" in first else "right count"
@@ -154,7 +154,7 @@ def choice_text(history: Mapping[str, Any]) -> str:
     return f"Chosen from {len(tried)} settings, on {history['held_out_speakers']} held-out speakers:\n{as_text(table)}"
 
 
-def curve_table(points: Sequence[Point], with_cosines: bool = True) -> Table:
+def curve_table(points: Sequence[Point], with_cosines: bool = True) -> Cells:
     header = [
         "method",
         "choice",
@@ -176,7 +176,7 @@ def curve_table(points: Sequence[Point], with_cosines: bool = True) -> Table:
     ]
 
 
-def grid_table(grid: Mapping[tuple[str, int, float], Sequence[float]]) -> Table:
+def grid_table(grid: Mapping[tuple[str, int, float], Sequence[float]]) -> Cells:
     return [["method", "speakers", "alpha", "EER %", "std %", "draws"]] + [
         [method, str(size), f"{alpha:g}", f"{100 * fmean(eers):.3f}", f"{100 * pstdev(eers):.3f}", str(len(eers))]
         for (method, size, alpha), eers in grid.items()
@@ -188,14 +188,14 @@ def sweep_report(points: Sequence[Point]) -> str:
     return f"{table}\nThe oracle picks alpha on the test trials. {advice(points)}"
 
 
-def as_tsv(table: Table) -> list[str]:
+def as_tsv(table: Cells) -> list[str]:
     """The first cell may be a user's name for a system. A quote mark keeps a spreadsheet from running it."""
     names = [" ".join(row[0].split()) for row in table]
     names = [f"'{name}" if name.startswith(("=", "+", "-", "@", '"')) else name for name in names]
     return ["\t".join([name, *row[1:]]) for name, row in zip(names, table, strict=True)]
 
 
-def as_text(table: Table) -> str:
+def as_text(table: Cells) -> str:
     """Aligned columns: the first to the left, the rest to the right."""
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table)

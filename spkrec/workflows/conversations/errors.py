@@ -12,7 +12,7 @@ from spkrec.arrays import Array
 from spkrec.diarization.turns import Voice
 from spkrec.errors import SpkrecError, first_few
 from spkrec.evaluation.bootstrap import interval
-from spkrec.evaluation.diarization import Errors, Timeline, draw_recordings, errors, rates
+from spkrec.evaluation.diarization import Errors, SpeakerTimes, draw_recordings, errors, rates
 from spkrec.io.rttm import Part, part_times, read_rttm, read_uem
 
 log = logging.getLogger(__name__)
@@ -36,13 +36,13 @@ class _Recording(NamedTuple):
 
     @property
     def is_counted_rightly(self) -> bool:
-        return sum(len(_timeline(own.true)) - len(_timeline(own.found)) for own in self.sides()) == 0
+        return sum(len(_speaker_times(own.true)) - len(_speaker_times(own.found)) for own in self.sides()) == 0
 
     def errors(self, collar: float, skip_overlap: bool) -> Errors:
         each = []
         for side in self.sides():
             region = None if side.region is None else part_times(side.region)
-            true, found = _timeline(side.true), _timeline(side.found)
+            true, found = _speaker_times(side.true), _speaker_times(side.found)
             each.append(errors(true, found, region, collar, skip_overlap, part_times(side.unscored)))
         return Errors(*np.sum(each, axis=0))
 
@@ -73,7 +73,7 @@ def _end_to_end(recordings: Sequence[_Recording], gap: float) -> _Recording:
     return whole
 
 
-def _timeline(speakers: Sequence[Voice]) -> Timeline:
+def _speaker_times(speakers: Sequence[Voice]) -> SpeakerTimes:
     times = defaultdict(list)
     for speaker in speakers:
         times[speaker.label].append(speaker.times)
@@ -122,7 +122,7 @@ def evaluate_diarization(
         summary["right_speaker_count"] = float(np.mean(are_counted_rightly))
         if linked:
             (whole,) = recordings
-            summary |= {"people": len(_timeline(whole.true)), "found_people": len(_timeline(whole.found))}
+            summary |= {"people": len(_speaker_times(whole.true)), "found_people": len(_speaker_times(whole.found))}
         summaries.append(summary | _uncertainty(tables, draws))
     return summaries
 

@@ -81,7 +81,7 @@ def sweep_adaptation(
 
     models = {m: (second if m.needs_full_rank else first).for_dim(new.dim).backend for m in declared}
     key = found.trials
-    evaluation = sweep.Evaluation(
+    evaluation = sweep.SweepTrials(
         found.enroll.values, found.groups, found.test.values, key.enroll, key.test, key.is_target
     )
     alphas = sorted({0.0, *alphas})
