@@ -209,9 +209,9 @@ def turns_in(rttm):
     return {recording: turns_of(speakers) for recording, speakers in read_rttm(Path(rttm)).speakers.items()}
 
 
-def like_campplus(num_speakers, utterances, seed=0, without=None):
-    """Simulated vectors with the ready-made system's mean and speakers. They do not vary along `without`."""
-    space, random = System.load_lazily(Path("default")).fusion.describer.space, np.random.default_rng(seed)
+def like_campplus(num_speakers, utterances, seed=0, without=None, system=Path("default")):
+    """Simulated vectors with a ready-made system's mean and speakers. They do not vary along `without`."""
+    space, random = System.load_lazily(system).fusion.describer.space, np.random.default_rng(seed)
     dim, speakers = len(space.mean), np.repeat(np.arange(num_speakers), utterances)
     cov = space.across_cov / dim + 1e-9 * np.eye(dim)
     values = gaussian(random, space.mean / 2, cov, num_speakers)[speakers]

@@ -15,7 +15,9 @@ from scipy.signal import butter, sosfilt
 from support import ROOT, Voices, like_campplus, ok, refused, run, shell, voice, write_recordings
 
 import spkrec
+from spkrec.backend.space import Space
 from spkrec.decisions.familiarity import Familiarity
+from spkrec.extraction.loading import load_extractor
 from spkrec.system import ready_made
 
 
@@ -158,12 +160,19 @@ def test_the_ready_made_system_refuses_another_network(stand_in_models):
     refused("compare a.wav a.wav", naming=["campplus.onnx", "not the network"])
 
 
-def test_bare_vectors_get_a_second_opinion_only_if_they_are_of_its_network():
-    vectors, speakers = like_campplus(30, 4)
+@pytest.mark.parametrize("file", [ready_made.FILE, ready_made.RESNET_FILE], ids=["campplus", "resnet34"])
+def test_bare_vectors_get_a_second_opinion_only_if_they_are_of_its_network(file):
+    vectors, speakers = like_campplus(30, 4, system=file)
     rotation, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(vectors.values.shape[1],) * 2))
     for values, is_known in ((vectors.values, True), (vectors.values @ rotation, False)):
         system = spkrec.build_system(replace(vectors, values=values), speakers)
         assert (system.judge.second_opinion is not None) == is_known
+
+
+@pytest.mark.parametrize(("network", "dim"), [("campplus", 192), ("resnet34", 256)])
+def test_the_published_networks_are_known_by_their_signatures(network, dim, real_models):
+    inherited = ready_made.share_for(Space.of_strangers(np.eye(dim)), load_extractor(network, vad=False).lineage)
+    assert len(inherited.second_opinion.space.mean) == dim
 
 
 @pytest.mark.slow
@@ -188,4 +197,5 @@ def test_the_recipe_of_the_ready_made_system(_stand_in_folder, monkeypatch):
         Path(f"sentences/{split}/spk2age").write_text("".join(f"{speaker} 30\n" for speaker in speakers))
     corpora = ["--books", "books", "--corpus", "sentences", "--commands", "words"]
     assert "of strangers pass" in shell(ROOT / "recipes/default/run.sh", *corpora, "--channels", 2, "exp").stdout
-    assert "array model_strangers_mean_weights" in ok("info exp/default.h5").stdout
+    for name in ("default", "resnet34"):
+        assert "array model_strangers_mean_weights" in ok(f"info exp/{name}.h5").stdout

@@ -4,8 +4,8 @@
 # Usage: run.sh [OPTIONS] [EXP]
 #
 # The corpora are LibriSpeech (Panayotov et al., 2015), speechocean762 (Zhang et al., 2021) and mini Speech Commands
-# (Warden, 2018), all under CC BY 4.0. It takes about forty minutes on two cores. The result is EXP/default.h5, by
-# default in exp/default. To ship it, copy it to spkrec/system/default.h5.
+# (Warden, 2018), all under CC BY 4.0. It takes about forty minutes on two cores. The results are EXP/default.h5
+# and EXP/resnet34.h5, by default in exp/default. To ship them, copy them to spkrec/system.
 set -eo pipefail
 # shellcheck source=recipes/utils/options.sh
 source "$(dirname "$0")/../utils/options.sh"
@@ -36,6 +36,6 @@ embed() {
     "${commands:-$exp/words/mini_speech_commands}" "$2" "$exp/$1.npz"
 }
 embed campplus "$channels"
-embed resnet34 $(((channels + 3) / 4)) # it is slower, and only a few weights depend on it
-"$python" "$recipes/default/train.py" "$exp/campplus.npz" "$exp/resnet34.npz" "$exp/default.h5"
-echo "The system is $exp/default.h5"
+embed resnet34 $(((channels + 3) / 4)) # it is much slower
+"$python" "$recipes/default/train.py" "$exp"
+echo "The systems are $exp/default.h5 and $exp/resnet34.h5"

@@ -1,7 +1,7 @@
 """How alike two recordings are, and the terms that say how alike two strangers would be on such audio.
 
-There are two views. The ready-made system's space has learnt to ignore channels, so it serves every system on its
-network, as a second opinion. A system on another network has only its own score.
+There are two views. A ready-made space has learnt to ignore channels, so it serves every system on its network, as a
+second opinion. A system on any other network has only its own score.
 """
 
 from dataclasses import dataclass
