@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from tqdm import tqdm
-
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
@@ -45,6 +43,8 @@ def progress(items: Iterable[Item], total: int, unit: str, size: Callable[[Item]
     if not sys.stderr.isatty():
         yield from items
         return
+    from tqdm import tqdm
+
     with tqdm(total=total, unit=f" {unit}", leave=False) as bar:
         for item in items:
             yield item

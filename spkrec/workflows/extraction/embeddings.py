@@ -1,25 +1,17 @@
 """Extracting vectors from audio, with an extractor of either kind."""
 
 import logging
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from spkrec.data.directory import DataDirectory
-from spkrec.data.ids import fingerprint
 from spkrec.data.vectors import Vectors
 from spkrec.decisions.embeddings import Embedding
-from spkrec.errors import SpkrecError
 from spkrec.extraction.datasets import embed_data
 from spkrec.extraction.loading import load_extractor
 from spkrec.extraction.recordings import AudioRun
 from spkrec.io.data_dir import read_data
-from spkrec.io.specifiers import Specifier
-from spkrec.io.vectors import write_vectors
 from spkrec.store.archive import Stamp
 from spkrec.store.shards import Job
-from spkrec.store.utterances import UtteranceWriter, load_vectors, write_utterances
+from spkrec.workflows.extraction.outputs import data_run, vector_writer
 from spkrec.workflows.inputs import File
 
 log = logging.getLogger(__name__)
@@ -70,29 +62,3 @@ def extract_to_file(
             writer.add([name], embedding.vector[None], [embedding.seconds], embedding.sound[None])
         writer.left_out |= run.left_out
     log.info("wrote %d vectors of %d dimensions; left out %d", len(writer.ids), loaded.dim, len(run.left_out))
-
-
-def data_run(data: DataDirectory, job: Job | None, *settings: object) -> str:
-    """What all the shards of one pass over `data` have in common."""
-    return fingerprint([list(vars(utterance).values()) for utterance in data.utterances], settings) if job else ""
-
-
-@contextmanager
-def vector_writer(
-    output: Path, stamp: Stamp, dim: int, job: Job | None, left_out: Mapping[str, str] = {}, force: bool = False
-) -> Iterator[UtteranceWriter]:
-    """The output is HDF5, unless its name asks for another program's format."""
-    if not Specifier.parse(output).is_foreign:
-        with write_utterances(output, stamp, [dim], job, left_out, force=force) as writer:
-            yield writer
-        return
-    if job:
-        raise SpkrecError(
-            f"{output}: `job` writes a folder of shards. Name a folder, and convert it with 'spkrec copy'."
-        )
-    with TemporaryDirectory() as folder:
-        with write_utterances(
-            archive := Path(folder, "vectors.h5"), stamp, [dim], None, left_out, force=force
-        ) as writer:
-            yield writer
-        write_vectors(output, load_vectors(archive), force=force)

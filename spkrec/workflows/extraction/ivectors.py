@@ -22,6 +22,7 @@ from spkrec.store.archive import Stamp, is_archive, open_archive
 from spkrec.store.shards import Job, share
 from spkrec.store.utterances import UtteranceArchive, write_utterances
 from spkrec.workflows.extraction.em import Schedule, Training
+from spkrec.workflows.extraction.outputs import data_run, vector_writer
 
 log = logging.getLogger(__name__)
 
@@ -40,15 +41,17 @@ def extract_mfcc(
     force: bool = False,
 ) -> None:
     """With `check`, only read the audio's headers."""
-    from spkrec.extraction.loading import load_detector
     from spkrec.extraction.recordings import AudioRun
     from spkrec.frontend.features import FeatureMaker
     from spkrec.io.data_dir import read_data
-    from spkrec.workflows.extraction.embeddings import data_run
 
     utterances = read_data(data, channel, with_labels=False)
     make_features = FeatureMaker(front_end)
-    detector = load_detector(bool(job)) if front_end.speech_detector else None
+    detector = None
+    if front_end.speech_detector:
+        from spkrec.extraction.loading import load_detector
+
+        detector = load_detector(bool(job))
 
     def features(streams: Iterable[Stream]) -> Iterator[Array | str]:
         return map(make_features, detector.kept_samples(streams, front_end.rate) if detector else streams)
@@ -166,9 +169,10 @@ def extract_ivectors(
 ) -> None:
     """`source` holds statistics, features or audio."""
     from spkrec.ivector.tvm import BATCH_UTTERANCES, Solver, memory_to_extract
-    from spkrec.workflows.extraction.embeddings import extract_to_file, vector_writer
 
     if not is_archive(source) or (source / "wav.scp").exists():
+        from spkrec.workflows.extraction.embeddings import extract_to_file
+
         open_archive(tvm, "tvm")
         extract_to_file(
             tvm, source, output, exact=exact, channel=channel, skip_unreadable=skip_unreadable, job=job, force=force
