@@ -173,6 +173,7 @@ def test_a_method_of_ones_own(vector_files):
     assert after["eer"] < before["eer"] and Path("figures/figure3-careful.png").exists()
 
 
+@pytest.mark.slow
 def test_from_kaldi(real_data):
     for path in (real_data / "kaldi/reference").iterdir():
         Path(path.name).symlink_to(path)
@@ -185,6 +186,7 @@ def test_reading_an_archive(audio_files):
     assert follow("archives.md")[0].endswith(", 40)\n")
 
 
+@pytest.mark.slow
 def test_jobs_by_hand(audio_files):
     follow("clusters.md")
     assert Path("big-ubm.h5").exists()

@@ -61,6 +61,7 @@ def speaker_scores(random, count, utterances=4):
     return bootstrap.TrialSpeakers(enroll, test, is_target), first, second
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth():
     random = np.random.default_rng(0)
     design = speaker_scores(random, 2500, 1)[0]

@@ -15,7 +15,9 @@ from scipy.signal import butter, sosfilt
 from support import ROOT, Voices, like_campplus, ok, refused, run, shell, voice, write_recordings
 
 import spkrec
+from spkrec.arrays import unit_length
 from spkrec.backend.space import Space
+from spkrec.backend.speakers import Labelled
 from spkrec.decisions.familiarity import Familiarity
 from spkrec.extraction.loading import load_extractor
 from spkrec.system import ready_made
@@ -165,8 +167,8 @@ def test_bare_vectors_get_a_second_opinion_only_if_they_are_of_its_network(file)
     vectors, speakers = like_campplus(30, 4, system=file)
     rotation, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(vectors.values.shape[1],) * 2))
     for values, is_known in ((vectors.values, True), (vectors.values @ rotation, False)):
-        system = spkrec.build_system(replace(vectors, values=values), speakers)
-        assert (system.judge.second_opinion is not None) == is_known
+        space = Space.fit(Labelled(unit_length(values), speakers))
+        assert (ready_made.share_for(space, vectors.lineage).second_opinion is not None) == is_known
 
 
 @pytest.mark.parametrize(("network", "dim"), [("campplus", 192), ("resnet34", 256)])

@@ -135,6 +135,7 @@ def test_a_second_recipe_is_refused_but_a_crashed_one_blocks_nothing():
     assert not list(Path("exp/challenge").glob(".lock*"))
 
 
+@pytest.mark.slow
 def test_sigterm_stops_the_jobs_of_a_site_runner():
     Path("run.pl").write_text(SITE_RUNNER)
     Path("run.pl").chmod(0o755)

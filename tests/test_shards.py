@@ -115,6 +115,7 @@ def test_reuse_never_keeps_a_stale_result(audio_files):
     assert [kept(), kept()] == [False, True]
 
 
+@pytest.mark.slow
 def test_jobs_start_together_on_a_cold_or_unwritable_cache(audio_files, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(Path("cold").absolute()))
     lines = ["extract-mfcc data feats", "accumulate-stats ubm.h5 feats.h5 stats"]
