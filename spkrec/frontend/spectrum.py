@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from spkrec.arrays import Array, spans
 
@@ -47,8 +46,9 @@ class MelSpectrum:
         self.length = len(window)
         self.shift = shift
         self._preemphasis = np.float32(preemphasis)
+        # numpy's FFT stays in float32 only if it divides by the size, so the window makes up for that.
         size = fft_size(self.length)
-        self._window = np.pad(window, (0, size - self.length)).astype(np.float32)
+        self._window = np.pad(size * window, (0, size - self.length)).astype(np.float32)
         self._averager = np.full(self.length, 1 / self.length, np.float32)
         self._num_bands = len(filters)
         self._filter_groups = [_FilterGroup.of(filters, bands) for bands in spans(len(filters), GROUP_BANDS)]
@@ -74,7 +74,7 @@ class MelSpectrum:
             np.subtract(emphasised_frames[rows], offsets[rows], out=block[:, : self.length])
             block[:, 0] = first_samples[rows]
             block *= self._window
-            parts = scipy.fft.rfft(block).view(np.float32)
+            parts = np.fft.rfft(block, norm="forward").view(np.float32)
             np.square(parts, out=parts)
             for group in self._filter_groups:
                 np.matmul(parts[:, group.columns], group.weights, out=energies[rows, group.bands])
