@@ -16,7 +16,7 @@ from spkrec.ivector import packed
 from spkrec.ivector.model import Tvm, Ubm
 from spkrec.resources import parallel_for
 
-BATCH_UTTERANCES = 512  # enough for the products over packed matrices to run at full speed
+BATCH_UTTERANCES = 256  # enough for the products over packed matrices to run at full speed
 POWER_PASSES = 3
 PAPER_RANK = 600
 UTTERANCES_PER_DIMENSION = 25
@@ -48,11 +48,13 @@ class Solver:
     def __init__(self, tvm: Tvm) -> None:
         self.tvm = tvm
         self.grams = np.zeros((len(tvm.loadings), packed.size(tvm.rank)), np.float32)
-        self.weighted_loadings, whiteners = np.empty_like(tvm.loadings), tvm.ubm.whiteners  # S_c^-1 T_c
+        # S_c^-1 T_c, after a row of zeros. That row meets the count, so the statistics need not be copied without it.
+        self.weighted_loadings = np.pad(tvm.loadings, ((0, 0), (1, 0), (0, 0)))
+        whiteners = tvm.ubm.whiteners
 
         def prepare(gaussian: int) -> None:
             white = whiteners[gaussian] @ tvm.loadings[gaussian]
-            self.weighted_loadings[gaussian] = whiteners[gaussian].T @ white
+            self.weighted_loadings[gaussian, 1:] = whiteners[gaussian].T @ white
             packed.add_gram(self.grams[gaussian], white)
 
         parallel_for(prepare, range(len(self.grams)))
@@ -64,7 +66,7 @@ class Solver:
     def posteriors(self, statistics: Array, second_moments: bool) -> tuple[Array, Array, float]:
         """Return E[w], packed E[w w'] (scratch unless `second_moments`), and the log-likelihood gain."""
         rank, utterances = self.tvm.rank, len(statistics)
-        linear = statistics[:, :, 1:].reshape(utterances, -1) @ self.weighted_loadings.reshape(-1, rank)
+        linear = statistics.reshape(utterances, -1) @ self.weighted_loadings.reshape(-1, rank)
         matrices = statistics[:, :, 0].copy() @ self.grams
         matrices[:, packed.diagonal(rank)] += 1
         means, log_dets = linear.copy(), np.empty(utterances)
