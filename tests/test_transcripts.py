@@ -117,9 +117,10 @@ def test_the_recording_is_given_or_is_the_transcripts_name():
         (SRT.replace("00:00:02,300", "2.3"), "cannot be read"),
     ],
 )
-def test_a_bad_transcript_is_refused(text, cause):
+def test_a_bad_transcript_is_refused(text, cause, recwarn):
     Path("t.json").write_text(text)
     refused("label-transcript in.rttm t.json out.srt", naming=["t.json", cause])
+    assert not [warning for warning in recwarn if "pysubs2" in warning.filename]
 
 
 def test_a_users_own_transcript_is_not_replaced():

@@ -4,6 +4,7 @@ import html
 import json
 import math
 import re
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -34,7 +35,8 @@ def _from_subtitles(text: str, path: Path) -> list[Segment]:
     # pysubs2 reads WebVTT as it does SRT. It would take notes and the names of cues for words, so it gets only cues.
     # It also drops a number at a cue's end, as that of the next cue. So each gets one to drop.
     cues = "".join(f"{cue}\n\n0\n" for cue in VTT_CUE.findall(text)) if is_vtt else f"{text}\n0\n"
-    events = pysubs2.SSAFile.from_string(MARKUP.sub("", cues), "vtt" if is_vtt else "srt", keep_html_tags=True)
+    with warnings.catch_warnings(action="ignore"):  # a cue that it misses gets our own message below
+        events = pysubs2.SSAFile.from_string(MARKUP.sub("", cues), "vtt" if is_vtt else "srt", keep_html_tags=True)
     time_lines = len(re.findall(r"^\s*\d[^\n]*-->", cues, re.MULTILINE))
     if not (events or is_vtt):
         raise SpkrecError(f"{path} has no times. Give SRT, WebVTT, or the JSON of Whisper or whisperX.")
