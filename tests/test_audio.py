@@ -144,9 +144,9 @@ def encode(path, codec, samples, rate, tags=None, **options):
         container.metadata.update(tags or {})
         streams = [container.add_stream(codec, rate, layout="mono") for _ in tracks]
         for stream in streams:
-            stream.bit_rate = 32000
+            stream.codec_context.bit_rate = 32000
             if codec == "libmp3lame":
-                stream.codec_context.qscale, stream.bit_rate = True, 0  # a variable rate
+                stream.codec_context.qscale, stream.codec_context.bit_rate = True, 0  # a variable rate
         for stream, track in zip(streams, tracks, strict=True):
             frame = av.AudioFrame.from_ndarray(track.astype(np.float32)[None], "flt", "mono")
             frame.sample_rate, frame.pts = rate, 0
