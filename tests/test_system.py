@@ -43,6 +43,11 @@ def test_the_rates_that_it_promises_are_those_on_new_speakers(simulated_system):
     assert simulated_system.findings["cosine_eer"] == pytest.approx(cosine.eer, rel=0.35)
 
 
+def test_a_few_easy_speakers_do_not_promise_that_everybody_is_named():
+    system = spkrec.build_system(*Voices(noise=0.2).draw(12, 6))
+    assert 0.85 < system.findings["gallery"]["named"] <= 12 / 13
+
+
 def test_scores_are_calibrated_for_seconds_and_for_the_number_of_utterances(simulated_system):
     voices, table = Voices(seed=6), simulated_system.table
     for seconds in (1.2, 6):

@@ -182,4 +182,7 @@ def _gallery_example(folds: Sequence[ScoredFold], trained: Trained, random: np.r
     scores = calibration.scale(utterances) * trials.scores[trials.is_target] + calibration.offset(utterances)
     seconds = float(np.median(trials.seconds))
     threshold = trained.thresholds.at(SAME_GENDER_SHARE * EXAMPLE_RATE / EXAMPLE_PEOPLE, utterances, seconds)
-    return GalleryExample(EXAMPLE_PEOPLE, utterances, float(np.mean(scores >= threshold)))
+    # A dozen speakers who are all named do not show that everybody is. So one more is counted, who is not named.
+    num_speakers = len(np.unique(np.concatenate([scored.fold.speakers for scored in folds])))
+    named = float(np.mean(scores >= threshold)) * num_speakers / (num_speakers + 1)
+    return GalleryExample(EXAMPLE_PEOPLE, utterances, named)
