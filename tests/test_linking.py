@@ -90,6 +90,30 @@ def test_earlier_people_keep_their_labels_and_names(episodes):
     assert found[:10] == persons(5, 4, 1, "Bo Ek", 3, 1, 1, "Bo Ek", 4, "Bo Ek") and found[11] == "person1"
 
 
+def test_a_voice_that_was_taken_out_is_not_joined_to_a_newcomer(episodes):
+    Path("names.csv").write_text("e1,person2,person2\ne3,person2,person6\n")  # as the page saves it
+    write_episodes({"e5": (5, 0)}, "new.rttm")
+    Path("all.rttm").write_text(Path("linked.rttm").read_text() + Path("new.rttm").read_text())
+    ok(LINK, "--names names.csv all.rttm episodes out.rttm")
+    assert labels("out.rttm") == persons(1, 2, 3, 1, 1, 6, 4, 5, 7, 1)
+
+
+def test_another_name_on_one_voice_of_a_named_person_takes_it_out(episodes):
+    Path("names.csv").write_text("e1,person1,Anna\n")
+    ok(LINK, "--names names.csv linked.rttm episodes named.rttm")
+    Path("names.csv").write_text("e3,Anna,Eva\n")
+    ok(LINK, "--names names.csv named.rttm episodes out.rttm")
+    assert labels("out.rttm") == persons("Anna", 2, 3, "Anna", "Eva", 2, 4, 5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_recordings_that_were_linked_apart_are_noticed_wherever_they_lie(seed):
+    linker, people = simulated(0.1, seed)
+    places = np.random.default_rng(seed).permutation(60).repeat(2)
+    assert linker.are_linked(people, places)
+    assert not linker.are_linked(np.where(places < 58, people, (people + 1) % 30), places)
+
+
 def test_another_programs_labels_may_look_like_ours(episodes):
     Path("theirs.rttm").write_text(Path("in.rttm").read_text().replace("speaker", "person"))
     ok(LINK, "theirs.rttm episodes out.rttm")
@@ -147,6 +171,16 @@ def test_a_gallery_names_the_people_that_it_knows(episodes):
     ok("enroll system.h5 Bo bo.wav people.h5")
     ok(LINK, "--gallery people.h5 in.rttm episodes out.rttm")
     assert labels("out.rttm") == persons(1, "Bo", 3, 1, 1, "Bo", 4, 5)
+
+
+@pytest.mark.parametrize("first", ["Bo", "person2"])
+def test_a_gallery_does_not_join_what_the_user_has_split(episodes, first):
+    write_audio("bo.wav", talk(1, 1, first_take=900))
+    ok("enroll system.h5 Bo bo.wav people.h5")
+    Path("names.csv").write_text(f"e1,person2,{first}\ne3,person2,person6\n")
+    ok(LINK, "--names names.csv linked.rttm episodes split.rttm")
+    ok(LINK, "--gallery people.h5 split.rttm episodes out.rttm")
+    assert labels("out.rttm").count("Bo") == 1
 
 
 def test_a_voice_without_speech_is_a_person_of_its_own(episodes):

@@ -24,6 +24,7 @@ PRIOR_PAIRS = 3  # the likeness of any two voices counts as much as so many pair
 # one. They fall further with the log of the number of voices, because the nearest stranger gets nearer.
 PRIOR, SIZE_WEIGHT = -1.15, 0.25
 MOST_UNLIKE = 0.2  # of the pairs with one label may sound like strangers, if the labels are linked
+SEAM_PAIRS = 2  # so many more unlike pairs than like ones reach over a seam. One could be chance.
 SHARPNESS = 3  # the model's log odds are too timid by so much, as the links of simulated collections show
 LEAST_DOUBT = 0.02  # a link that is less likely to be wrong is not worth listening to
 
@@ -65,10 +66,19 @@ class Linker:
         groups = hstack([membership(self.recordings).T, csr_array(is_earlier[:, None].astype(float))], "csr")
         return merged(Clusters.of(self.points, groups=groups).joined(first), self.shared, self.prior)[first]
 
-    def are_linked(self, labels: Array) -> bool:
-        """Whether these labels seem to mean one person in all recordings."""
-        ratios = Clusters.of(self.points).log_ratios(*_pairs_with_one_label(labels), self.shared)
-        return bool(np.count_nonzero(ratios < 0) <= MOST_UNLIKE * len(ratios))
+    def are_linked(self, labels: Array, places: Array) -> bool:
+        """Whether these labels seem to mean one person in all recordings. `places` are the recordings' in the RTTM.
+
+        Two results that were linked apart both count from person1. If one is small, few pairs are unlike. But those
+        few all reach over the seam, where one result ends and the other starts.
+        """
+        order = np.argsort(places, kind="stable")
+        first, second = (order[rows] for rows in _pairs_with_one_label(labels[order]))
+        is_unlike = Clusters.of(self.points).log_ratios(first, second, self.shared) < 0
+        votes = np.where(is_unlike, 1, -1)
+        starting, ending = (np.bincount(places[rows], votes, count(places)) for rows in (first, second))
+        has_seam = np.cumsum(starting - ending).max() >= SEAM_PAIRS
+        return not has_seam and bool(is_unlike.sum() <= MOST_UNLIKE * len(is_unlike))
 
     def doubts(self, people: Array, seconds: Array, most: int) -> list[Doubt]:
         """The links in which the most speech is probably wrong. A person is heard in their most typical voice."""

@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from spkrec.data.labels import numbered
 from spkrec.diarization.turns import Voice
 from spkrec.errors import SpkrecError, first_few
 from spkrec.io.names import Correction, read_names
-from spkrec.io.rttm import require_replaceable, write_rttm
+from spkrec.io.rttm import Rttm, require_replaceable, write_rttm
 from spkrec.speakers.partitions import members
 from spkrec.system.decision import FALSE_ALARM_RATE
 from spkrec.system.gallery import Gallery
@@ -46,8 +47,9 @@ def link_speakers(
     known = Gallery.load(loaded, gallery) if gallery else None
 
     appearances = collection.appearances(loaded, for_decisions=bool(known))
-    linked = linked_labels(appearances, collection.rttm.names, loaded)
-    named = _with_gallery(appearances, linked, known, false_alarm_rate) if known else linked
+    linked = _linked_labels(appearances, collection.rttm, loaded, _new_names(appearances, corrections))
+    earlier_names = set(collection.rttm.names.values())
+    named = _with_gallery(appearances, linked, earlier_names, known, false_alarm_rate) if known else linked
     labels = _corrected(appearances, linked, named, corrections)
 
     new_labels = {(own.recording, own.label): label for own, label in zip(appearances, labels, strict=True)}
@@ -56,25 +58,36 @@ def link_speakers(
         for recording, voices in collection.rttm.speakers.items()
     }
     # What the user has said always holds, even if it is only a number.
-    given = {*collection.rttm.names.values(), *(correction.name for correction in corrections)}
+    given = earlier_names | {correction.name for correction in corrections}
     spelt = {label for label in labels if label in given or not PERSON.fullmatch(label)}
     write_rttm(output, speakers, force=force, spelt=spelt)
     return _people(appearances, labels)
 
 
-def linked_labels(appearances: Sequence[Appearance], names: Mapping[str, str], system: System) -> list[str]:
-    """The people of an earlier result keep their labels. `names` has the name of each such label that is one."""
+def _new_names(appearances: Sequence[Appearance], corrections: Sequence[Correction]) -> set[str]:
+    """The names that a table about the input brings in. The page calls a voice that was taken out by a new number."""
+    voices = {(own.recording, as_id(own.label)) for own in appearances}
+    names = {own.name for own in corrections if (own.recording, as_id(own.label)) in voices}
+    return names - {own.label for own in corrections}
+
+
+def _linked_labels(appearances: Sequence[Appearance], rttm: Rttm, system: System, taken: Container[str]) -> list[str]:
+    """The people of an earlier result keep their labels. No newcomer gets a label that is `taken`."""
+    names = rttm.names
     earlier = [names.get(own.label, own.label if PERSON.fullmatch(own.label) else "") for own in appearances]
     people = np.arange(len(appearances))  # somebody who was hardly heard is a person of their own
     if heard := [row for row, own in enumerate(appearances) if own.embedding]:
-        linker = linker_of([appearances[row] for row in heard], system)
-        if not linker.are_linked(_numbered_people([appearances[row] for row in heard], names)):
+        voices = [appearances[row] for row in heard]
+        linker = linker_of(voices, system)
+        place_of = {recording: place for place, recording in enumerate(rttm.speakers)}
+        places = np.array([place_of[own.recording] for own in voices])
+        if not linker.are_linked(_numbered_people(voices, names), places):
             log.warning("a label such as person1 is not one person in all these recordings, so they are linked anew")
             earlier = [names.get(own.label, "") for own in appearances]
         heard_labels = [earlier[row] for row in heard]
         fixed = np.where(list(map(bool, heard_labels)), numbered(heard_labels), UNLABELLED)
         people[heard] = len(appearances) + linker.people(fixed)
-    return _labels_of(people, earlier)
+    return _labels_of(people, earlier, taken)
 
 
 def _numbered_people(appearances: Sequence[Appearance], names: Container[str]) -> Array:
@@ -85,17 +98,23 @@ def _numbered_people(appearances: Sequence[Appearance], names: Container[str]) -
     )
 
 
-def _labels_of(people: Array, earlier: Sequence[str]) -> list[str]:
+def _labels_of(people: Array, earlier: Sequence[str], taken: Container[str]) -> list[str]:
     """A person keeps the earlier label of any of their voices. Newcomers get the next free numbers."""
     next_number = 1 + max((int(found[1]) for label in earlier if (found := PERSON.fullmatch(label))), default=0)
     labels = {person: label for person, label in zip(people, earlier, strict=True) if label}
     newcomers = [person for person in dict.fromkeys(people) if person not in labels]
-    labels |= {person: f"person{number}" for number, person in enumerate(newcomers, next_number)}
+    free_labels = (label for number in count(next_number) if (label := f"person{number}") not in taken)
+    labels.update(zip(newcomers, free_labels, strict=False))
     return [labels[person] for person in people]
 
 
-def _with_gallery(appearances: Sequence[Appearance], labels: list[str], gallery: Gallery, rate: float) -> list[str]:
-    """A person gets the name that most of their longest voices get. Two people of one recording never share it."""
+def _with_gallery(
+    appearances: Sequence[Appearance], labels: list[str], reviewed: set[str], gallery: Gallery, rate: float
+) -> list[str]:
+    """A person gets the name that most of their longest voices get.
+
+    Two people of one recording never share it. Nor do two whose labels are `reviewed`: the user has kept them apart.
+    """
     claims = []
     for rows in members(numbered(labels)):
         label, voices = labels[rows[0]], [appearances[row] for row in rows]
@@ -112,10 +131,13 @@ def _with_gallery(appearances: Sequence[Appearance], labels: list[str], gallery:
     for own, label in zip(appearances, labels, strict=True):
         recordings[label].add(own.recording)
     names = {}
+    reviewed = reviewed.copy()
     for _, label, name, own_recordings in sorted(claims):
-        if recordings[name].isdisjoint(own_recordings):
+        if recordings[name].isdisjoint(own_recordings) and not {label, name} <= reviewed:
             recordings[name] |= own_recordings
             names[label] = name
+            if label in reviewed:
+                reviewed.add(name)
     return [names.get(label, label) for label in labels]
 
 
@@ -131,7 +153,10 @@ def _require_recordings(corrections: Sequence[Correction], collection: Collectio
 def _corrected(
     appearances: Sequence[Appearance], linked: list[str], named: list[str], corrections: Sequence[Correction]
 ) -> list[str]:
-    """Each correction holds for its voice. The name with the most lines, or else the first, spreads over its person."""
+    """Each correction holds for its voice. The name with the most lines, or else the first, spreads over its person.
+
+    It does not spread over voices that came with a name, because an earlier correction holds too.
+    """
     rows: dict[str, list[int]] = defaultdict(list)
     for row, own in enumerate(appearances):
         rows[own.recording].append(row)
@@ -152,7 +177,10 @@ def _corrected(
     for row, name in given.items():
         votes[named[row]][name] += 1
     spread = {label: max(counts, key=counts.__getitem__) for label, counts in votes.items()}
-    return [given.get(row, spread.get(label, label)) for row, label in enumerate(named)]
+    usual = [
+        spread.get(name, name) if PERSON.fullmatch(label) else name for label, name in zip(linked, named, strict=True)
+    ]
+    return [given.get(row, name) for row, name in enumerate(usual)]
 
 
 def _people(appearances: Sequence[Appearance], labels: Sequence[str]) -> list[dict[str, Any]]:
