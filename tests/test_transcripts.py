@@ -1,6 +1,7 @@
 """Joining speakers to transcripts."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +76,48 @@ def test_subtitles_keep_their_words_and_nothing_else(text):
     assert labelled("t.sub", text) == [("Anna Lee", "It was\n<inaudible>"), ("speaker2", "in\n1999")]
 
 
+@pytest.mark.parametrize("header", ["", "WEBVTT\n\n"])
+@pytest.mark.parametrize(
+    "text", ["<I think so> yes", "if a <b and c > d", r"C:\New", "1:02:03.50 or 1:02:04.10", "42", "one\n\ntwo"]
+)
+def test_text_that_looks_like_markup_stays(header, text):
+    cues = f"1\n00:00:00.100 --> 00:00:01.900\n{text}\n \n2\n00:00:02.300 --> 00:00:04.000\n{text}"
+    assert [own for _, own in labelled("t.sub", header + cues)] == 2 * [text.replace("\n\n", "\n")]
+
+
+def test_two_voice_tags_leave_two_words():
+    assert labelled("t.vtt", "WEBVTT\n\n00:00.100 --> 00:01.900\n<v Al>one</v><v Bo>two</v>") == [
+        ("Anna Lee", "one two")
+    ]
+
+
+ROLLING = [
+    ("00.100", "02.990", " \nwho<00:00:00.800><c> is</c><00:00:01.400><c> it</c><00:00:02.300><c> me</c>"),
+    ("02.990", "03.000", "who is it me\n "),
+    ("03.000", "03.490", "who is it me\nme"),
+    ("03.490", "03.500", "me\n "),
+    ("03.500", "04.000", "me\nme"),
+]
+
+
+def test_youtubes_rolling_captions_give_each_word_once_at_its_time():
+    cues = "".join(f"00:00:{start} --> 00:00:{end} align:start\n{text}\n\n" for start, end, text in ROLLING)
+    assert labelled("t.vtt", f"WEBVTT\nKind: captions\n\n{cues}", "out.txt") == (
+        "Anna Lee: who is it\n\nspeaker2: me me me\n\n"
+    )
+
+
+@pytest.mark.parametrize(("first", "second"), [("In 1984.", "25 came"), ("Ah 你？", "“好”")])  # noqa: RUF001
+def test_words_and_signs_without_times_go_with_their_sentence(first, second):
+    text = f"{first} {second}" if first.isascii() else first + second
+    found = re.findall(r"[\w.]+|\S", text)
+    timed = words(*((word, {"In": 1, "你": 1, "came": 3, "好": 3}.get(word)) for word in found))
+    segments = [{"start": 0, "end": 4, "text": text, "words": timed}]
+    assert labelled("t.json", segments) == [("Anna Lee", first), ("speaker2", second)]
+    written = [word for own in json.loads(Path("out.json").read_text())["segments"] for word in own["words"]]
+    assert [{key: word[key] for key in word.keys() - {"speaker"}} for word in written] == timed
+
+
 def test_each_form_of_output():
     assert labelled("t.srt", SRT, "out.txt") == "Anna Lee: It was <inaudible>\n\nspeaker2: in 1999\n\n"
     assert "<v Anna Lee>It was\n&lt;inaudible&gt;\n" in labelled("t.srt", SRT, "out.vtt")
@@ -92,6 +135,8 @@ def test_a_name_stays_text():
 def test_words_far_from_every_turn_get_no_speaker():
     segments = [{"start": start, "end": start + 1, "text": "so"} for start in (4.5, 60)]
     assert labelled("t.json", segments) == [("speaker2", "so"), (None, "so")]
+    in_one = [{"start": 3, "end": 61, "text": "so far", "words": words(("so", 3), ("far", 60))}]
+    assert labelled("t.json", in_one) == [("speaker2", "so"), (None, "far")]
     Path("t.json").write_text(json.dumps(segments[1:]))
     refused("label-transcript in.rttm t.json new.srt", naming=["nobody in a", "t.json"])
 
@@ -114,13 +159,14 @@ def test_the_recording_is_given_or_is_the_transcripts_name():
         ('{"segments": [', "not whole JSON"),
         ('{"text": "a"}', '"segments"'),
         ('[{"text": "a", "start": "0"}]', "segment 1"),
-        (SRT.replace("00:00:02,300", "2.3"), "cannot be read"),
+        (SRT.replace("00:00:02,300", "2.3"), "line 7: the times cannot be read"),
+        ("[00:00:00.000 --> 00:00:02.000]  Hello", "line 1"),
+        ("00:00:00,000 --> 00:00:02,000 Hello", "line of their own"),
     ],
 )
-def test_a_bad_transcript_is_refused(text, cause, recwarn):
+def test_a_bad_transcript_is_refused(text, cause):
     Path("t.json").write_text(text)
     refused("label-transcript in.rttm t.json out.srt", naming=["t.json", cause])
-    assert not [warning for warning in recwarn if "pysubs2" in warning.filename]
 
 
 def test_a_users_own_transcript_is_not_replaced():

@@ -4,50 +4,27 @@ import html
 import json
 import math
 import re
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-import pysubs2
 from pysubs2.formats.subrip import SubripFormat
 from pysubs2.formats.webvtt import WebVTTFormat
 
 from spkrec.diarization.transcripts import Segment, Word
 from spkrec.errors import SpkrecError
+from spkrec.io.subtitles import read_subtitles
 from spkrec.io.text import text_blocks
 
-# Formatting, voices and times within a cue. Any other tag, such as <inaudible>, is a word.
-MARKUP = re.compile(r"</?(?:[biusvc]|font|ruby|rt|lang)(?:[ .][^<>]*)?>|<[\d:.]+>|\{\\[^{}]*\}", re.IGNORECASE)
-VTT_CUE = re.compile(r"^[^\n]*-->.*?(?=\n\n|\Z)", re.MULTILINE | re.DOTALL)
+JSON_START = re.compile(r"\s*(?:\{|\[\s*[{\]])")
 
 
 def read_transcript(path: Path) -> list[Segment]:
     """SRT, WebVTT, or the JSON of Whisper or whisperX. Its content shows which."""
-    text = "".join(text_blocks(path)).lstrip()
-    segments = _from_json(text, path) if text.startswith(("{", "[")) else _from_subtitles(text, path)
-    return [segment for segment in segments if segment.text]
-
-
-def _from_subtitles(text: str, path: Path) -> list[Segment]:
-    is_vtt = text.startswith("WEBVTT")
-    # pysubs2 reads WebVTT as it does SRT. It would take notes and the names of cues for words, so it gets only cues.
-    # It also drops a number at a cue's end, as that of the next cue. So each gets one to drop.
-    cues = "".join(f"{cue}\n\n0\n" for cue in VTT_CUE.findall(text)) if is_vtt else f"{text}\n0\n"
-    with warnings.catch_warnings(action="ignore"):  # a cue that it misses gets our own message below
-        events = pysubs2.SSAFile.from_string(MARKUP.sub("", cues), "vtt" if is_vtt else "srt", keep_html_tags=True)
-    time_lines = len(re.findall(r"^\s*\d[^\n]*-->", cues, re.MULTILINE))
-    if not (events or is_vtt):
-        raise SpkrecError(f"{path} has no times. Give SRT, WebVTT, or the JSON of Whisper or whisperX.")
-    if len(events) != time_lines:
-        example = "00:01:02.500 --> 00:01:04.000" if is_vtt else "00:01:02,500 --> 00:01:04,000"
-        raise SpkrecError(f"{path}: the times of some cue cannot be read. Write them as in '{example}'.")
-    texts = (event.text.replace(r"\N", "\n") for event in events)
-    return [
-        Segment(event.start / 1000, event.end / 1000, _tidy(html.unescape(own) if is_vtt else own))
-        for event, own in zip(events, texts, strict=True)
-    ]
+    text = "".join(text_blocks(path))
+    segments = _from_json(text, path) if JSON_START.match(text) else read_subtitles(text, path)
+    return [segment for segment in map(_tidy_segment, segments) if segment.text]
 
 
 def _from_json(text: str, path: Path) -> list[Segment]:
@@ -65,20 +42,27 @@ def _from_json(text: str, path: Path) -> list[Segment]:
         if not (_has_times(entry) and isinstance(entry.get("text"), str)):
             raise SpkrecError(f'{path}, segment {number}: it needs a "text", and a "start" and an "end" in seconds.')
         start, end = entry["start"], entry["end"]
-        words = _words(entry.get("words")) or tuple(word for word in all_words if start <= word.start < end)
-        segments.append(Segment(start, end, _tidy(entry["text"]), words))
+        within = (word for word in all_words if word.times and start <= min(word.times) < end)
+        segments.append(Segment(start, end, entry["text"], _words(entry.get("words")) or tuple(within)))
     return segments
 
 
 def _words(entries: Any) -> tuple[Word, ...]:
-    """whisperX gives no times for numbers and signs."""
-    timed = filter(_has_times, entries) if isinstance(entries, list) else ()
-    return tuple(Word(own["start"], own["end"], _tidy(str(own.get("word", own.get("text", ""))))) for own in timed)
+    return tuple(
+        Word(str(own.get("word", own.get("text", ""))), (own["start"], own["end"]) if _has_times(own) else None)
+        for own in (entries if isinstance(entries, list) else ())
+        if isinstance(own, dict)
+    )
 
 
 def _has_times(entry: Any) -> bool:
     times = (entry.get("start"), entry.get("end")) if isinstance(entry, dict) else (None,)
     return all(isinstance(time, int | float) and math.isfinite(time) for time in times)
+
+
+def _tidy_segment(segment: Segment) -> Segment:
+    words = tuple(word._replace(text=_tidy(word.text)) for word in segment.words)
+    return segment._replace(text=_tidy(segment.text), words=words)
 
 
 def _tidy(text: str) -> str:
@@ -111,7 +95,10 @@ def _as_json(segments: Sequence[Segment]) -> Iterator[str]:
     """As whisperX writes it."""
     records = []
     for start, end, text, words, speaker in segments:
-        own_words = [{"word": word.text, "start": word.start, "end": word.end, "speaker": speaker} for word in words]
+        own_words = [
+            {"word": word.text, **dict(zip(("start", "end"), word.times or (), strict=False)), "speaker": speaker}
+            for word in words
+        ]
         records.append({"start": start, "end": end, "speaker": speaker, "text": text, "words": own_words})
     yield json.dumps({"segments": records}, ensure_ascii=False, indent=1)
 
