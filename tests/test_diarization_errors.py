@@ -126,6 +126,17 @@ def test_noscore_is_left_out():
     assert der(reference, LINE.format("r", 0, 3, "x") + LINE.format("r", 8, 6, "y")) == 0.5
 
 
+def test_noscore_does_not_decide_which_speakers_are_paired():
+    reference = LINE.format("r", 0, 10, "a") + LINE.format("r", 10, 20, "b") + "NOSCORE r 1 10 20 <NA> <NA> <NA> <NA>\n"
+    assert der(reference, LINE.format("r", 0, 30, "x")) == 0
+
+
+@pytest.mark.parametrize("remark", [" ; checked", ";; the next file", " <NA> 0.3"])
+def test_a_remark_after_a_line_is_no_part_of_the_name(remark):
+    first, second = LINE.format("r", 0, 10, "a b"), LINE.format("r", 10, 5, "a b")
+    assert der(first.replace("\n", f"{remark}\n") + second, LINE.format("r", 0, 15, "x")) == 0
+
+
 def test_very_many_labels_need_little_memory():
     reference, found = ({f"s{k}": np.array([[k + late, k + 1 + late]]) for k in range(8000)} for late in (0, 0.25))
     tracemalloc.start()
@@ -138,15 +149,16 @@ def test_very_many_labels_need_little_memory():
 @pytest.mark.parametrize(
     ("name", "text", "form"),
     [
-        ("r.txt", "1.0\t6.0\tthe host\r\n\\\t80\t900\r\n7.0\t12.0\tguest\r\n", "Audacity"),
-        ("r.csv", "start;end;speaker\n1;6;the host\n7;12;guest\n", "table"),
+        ("r.txt", "1.0\t6.5\tthe host\r\n\\\t80\t900\r\n7.0\t12.0\tguest\r\n", "Audacity"),
+        ("r.csv", "start;end;speaker\n1;6.5;the host\n7;12;guest\n", "table"),
+        ("r.csv", "start;end;speaker\n1,0;6,5;the host\n7;12;guest\n", "table"),
     ],
 )
 def test_another_form_is_named_with_a_line_that_converts_it(name, text, form):
     Path(name).write_text(text)
     message = refused("evaluate-diarization", name, name, naming=[form])
     shell("bash", "-c", message[message.index("awk") :])
-    assert turns_in("reference.rttm") == {"r": [Turn(1, 6, "the_host"), Turn(7, 12, "guest")]}
+    assert turns_in("reference.rttm") == {"r": [Turn(1, 6.5, "the_host"), Turn(7, 12, "guest")]}
 
 
 def test_a_textgrid_is_named():

@@ -47,11 +47,10 @@ def errors(
     edges = np.unique(np.concatenate([boundaries, _all_times(found), collars, region, unscored], axis=None))
     edges = edges[np.isfinite(edges)]
     middles = (edges[:-1] + edges[1:]) / 2
-    in_region = np.diff(edges) * covers(region, middles)
-    seconds = in_region * ~covers(unscored, middles)
+    seconds = np.diff(edges) * (covers(region, middles) & ~covers(unscored, middles))
 
     true, ours = _activity(reference, edges), _activity(found, edges)
-    rows, columns = _best_pairs(_shared(true, ours, in_region))  # md-eval pairs speakers before it leaves anything out
+    rows, columns = _best_pairs(_shared(true, ours, seconds))  # md-eval pairs speakers before it leaves the collars out
     num_true, num_ours = true.sum(axis=0), ours.sum(axis=0)
     num_right = true[rows].multiply(ours[columns]).sum(axis=0)
 

@@ -45,8 +45,9 @@ def refuse_other_turns(path: Path) -> None:
     start = head(path, 4096).replace(b"\0", b"").decode(errors="ignore").lstrip("\ufeff")  # Praat may write UTF-16
     recording, file = shlex.quote("_".join(path.stem.split())), shlex.quote(str(path))
     fields = '"<NA> <NA>", name, "<NA> <NA>"'
-    awk = f"""-v recording={recording} '{{sub(/\\r$/, ""); name = $3; gsub(/ /, "_", name)}} $1 ~ /^[0-9]/ """
-    awk += f"""{{print "SPEAKER", recording, 1, $1, $2 - $1, {fields}}}' """
+    awk = f"""-v recording={recording} '{{sub(/\\r$/, ""); name = $3; gsub(/ /, "_", name); """
+    awk += """sub(/,/, ".", $1); sub(/,/, ".", $2)} """  # awk would stop at a decimal comma
+    awk += f"""$1 ~ /^[0-9]/ {{print "SPEAKER", recording, 1, $1, $2 - $1, {fields}}}' """
     if re.match(r"[\d.,]+\t[\d.,]+\t", start):
         form, advice = "a label track of Audacity", f"awk -F'\\t' {awk}{file}"
     elif "ooTextFile" in start:
