@@ -248,12 +248,35 @@ def test_a_manifest_gives_the_part_to_hear_and_the_number_of_speakers(calls):
     def heard(**entry):
         Path("m.json").write_text(json.dumps({"audio_filepath": "calls/a.wav", "label": "infer"} | entry))
         ok("diarize --system system.h5 m.json out.rttm")
-        (turns,) = turns_in("out.rttm").values()
-        return turns
+        return turns_in("out.rttm")["a"]
 
     turns = heard(offset=6, duration=9, num_speakers=None)
     np.testing.assert_allclose([turn[:2] for turn in turns], [[6, 10.5], [11, 15]], atol=0.1)
     assert [len({turn.speaker for turn in heard(num_speakers=count)}) for count in (1, None)] == [1, 2]
+
+
+def test_a_manifest_that_cannot_be_followed_is_refused(calls):
+    def entries(*each):
+        Path("m.json").write_text("\n".join(json.dumps({"audio_filepath": "calls/a.wav"} | own) for own in each))
+
+    entries({"offset": 500, "duration": 9})
+    refused("diarize --system system.h5 m.json out.rttm", naming=["a.wav", "starts at 500"])
+    entries({"offset": 0, "duration": 5, "num_speakers": 1}, {"offset": 6, "duration": 5})
+    refused("diarize --system system.h5 m.json out.rttm", naming=["several parts"])
+
+
+def test_each_answer_about_a_list_says_which_recording_it_means(calls):
+    def answered(paths):
+        return [answer["audio"] for answer in json.loads(ok("identify --json system.h5 people.h5", paths).stdout)]
+
+    for folder in ("jan", "feb"):
+        write_audio(f"{folder}/my call.wav", talk(1))
+        Path(folder, "wav.scp").write_text(f"call {folder}/my call.wav\n")
+    Path("m.json").write_text(json.dumps({"audio_filepath": "jan/my call.wav"}))
+    assert answered("jan") == ["call"]
+    assert answered("jan feb") == ["jan/my call.wav", "feb/my call.wav"]
+    Path("jan/wav.scp").write_text("")
+    assert answered("m.json") == answered("jan") == ["jan/my call.wav"]
 
 
 def hiss(seed, length):
@@ -297,6 +320,19 @@ def test_a_voice_holds_only_its_own_side(calls, flags):
         assert energy == pytest.approx(np.sum(sides[:, side] ** 2), rel=0.01)
 
 
+def test_the_chosen_channel_is_written_for_later_commands(calls):
+    write_audio("call.wav", np.column_stack([talk(2), talk(1) / 2]))
+    ok("diarize --system system.h5 --channel 1 call.wav out.rttm")
+    assert {line.split()[2] for line in Path("out.rttm").read_text().splitlines()} == {"2"}
+
+
+def test_one_speaker_may_be_heard_on_two_sides(calls):
+    write_audio("call.wav", np.column_stack([talk(2, None), talk(None, 2)]))
+    ok("diarize --system system.h5 --num-speakers 1 call.wav out.rttm")
+    turns = turns_in("out.rttm")["call"]
+    assert {turn.speaker for turn in turns} == {"speaker1"} and sum(turn.end - turn.start for turn in turns) > 9
+
+
 def test_music_is_given_to_nobody(calls):
     write_audio("hold.wav", np.concatenate([talk(2), hum(12, RATE), talk(0)]))
     ok("diarize --system system.h5 hold.wav out.rttm")
@@ -305,6 +341,7 @@ def test_music_is_given_to_nobody(calls):
 
 def test_a_refused_output_costs_no_work_and_no_earlier_result(calls):
     refused("diarize --system system.h5 calls out.srt", naming=["out.rttm"])
+    refused("diarize --system system.h5 --plot out.png calls out.png", naming=["out.rttm"])
     ok("diarize --system system.h5 calls/b.wav out.rttm")
     Path("mine.png").write_text("a photograph")
     refused("diarize --system system.h5 --plot mine.png calls out.rttm", naming=["mine.png"])

@@ -7,7 +7,8 @@ import numpy as np
 
 from spkrec.arrays import Array
 from spkrec.diarization.pipeline import Diarizer
-from spkrec.diarization.turns import Voice, numbered_voices, within, without
+from spkrec.diarization.turns import Voice, joined, numbered_voices, within, without
+from spkrec.errors import SpkrecError
 from spkrec.extraction.neural import NeuralExtractor
 from spkrec.extraction.sources import Source
 from spkrec.frontend.tape import Tape, recorded_sides
@@ -29,6 +30,7 @@ class VoiceFinder:
         with recorded_sides(source.streams(rate), rate.hertz) as tapes:
             if parts is not None:
                 for tape in tapes.values():
+                    _require_within(parts, tape)
                     tape.erase(without(np.array([[0, tape.seconds]]), parts.clip(max=tape.seconds)))
             found = self._on_each_side(tapes, bounds, with_vectors)
         if parts is not None:
@@ -52,4 +54,22 @@ class VoiceFinder:
             if missing:
                 own_count = max(len(found[channel]) + missing, 1)
                 found[channel] = heard(channel, Bounds(own_count, own_count))
-        return [voice for own in found.values() for voice in own]
+        return _at_most(bounds, [voice for own in found.values() for voice in own])
+
+
+def _require_within(parts: Array, tape: Tape) -> None:
+    starts, _ = parts.T
+    if starts.max() > tape.seconds:
+        raise SpkrecError(
+            f"it ends at {tape.seconds:.2f} s, but a part starts at {starts.max():.2f} s. Correct the times."
+        )
+
+
+def _at_most(bounds: Bounds, voices: list[Voice]) -> list[Voice]:
+    """With more sides than speakers, somebody is heard on several. The shortest voices then join the longest."""
+    if bounds.most is None or len(voices) <= bounds.most:
+        return voices
+    longest, *others = sorted(voices, key=lambda voice: -voice.seconds)
+    kept, spare = others[: bounds.most - 1], others[bounds.most - 1 :]
+    times = joined(np.concatenate([voice.times for voice in (longest, *spare)]))
+    return [longest._replace(times=times, channel=None), *kept]

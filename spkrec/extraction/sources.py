@@ -32,7 +32,7 @@ Result = TypeVar("Result")
 
 
 class Source(NamedTuple):
-    """Open audio. Its sides are the channels that may hold different people, or one side under None."""
+    """Open audio. Its sides are the channels that may hold different people, or one side: the chosen channel, or None."""
 
     name: str
     rate: int
@@ -114,7 +114,7 @@ def each_source(
 
 def _of_recording(recording: Recording, utterance: Utterance) -> Source:
     if utterance.channel is not None or recording.only_channel is not None:
-        return Source(utterance.id, recording.rate, {None: recording.blocks(utterance)})
+        return Source(utterance.id, recording.rate, {utterance.channel: recording.blocks(utterance)})
     channels: Iterable[int | None] = range(recording.channels)
     sides = {side: recording.blocks(replace(utterance, channel=side)) for side in channels}
     return Source(utterance.id, recording.rate, sides)
@@ -159,4 +159,4 @@ def _columns(samples: Array, channel: int | None) -> dict[int | None, Array]:
     if length <= num_channels or (channel or 0) >= num_channels:  # the channels are probably in the rows
         raise refusal
     column = only_sound([samples]) if channel is None else channel
-    return dict(enumerate(samples.T)) if column is None else {None: samples[:, column]}
+    return dict(enumerate(samples.T)) if column is None else {channel: samples[:, column]}

@@ -4,6 +4,8 @@ Such a folder may come from anybody. So a list that merely lies in it never runs
 """
 
 import shlex
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from unicodedata import normalize
@@ -33,12 +35,35 @@ def read_recordings(path: Path, channel: int = -1, with_labels: bool = False) ->
     )
 
 
-def recordings_to_search(path: Path, channel: int = -1) -> list[Utterance]:
-    """A folder's files are called by their paths, so that the user can open what an answer names."""
+def recordings_to_search(paths: Iterable[Path], channel: int = -1) -> dict[Path, list[Utterance]]:
+    """Those of each folder or list. An id that several lists have would not say which one an answer is about."""
+    found = {path: _to_search(path, channel) for path in paths}
+    counts = Counter(utterance.id for utterances in found.values() for utterance in utterances)
+
+    def told_apart(utterance: Utterance, path: Path) -> Utterance:
+        name = utterance.source if _is_a_file(utterance) else f"{path}:{utterance.id}"
+        return replace(utterance, id=name) if counts[utterance.id] > 1 else utterance
+
+    return {path: [told_apart(utterance, path) for utterance in utterances] for path, utterances in found.items()}
+
+
+def _to_search(path: Path, channel: int) -> list[Utterance]:
+    """A file without an id is called by its path, so that the user can open what an answer names."""
     data = _listed(path, channel, with_labels=False) if path.is_dir() else read_data(path, channel, with_labels=False)
-    if data:
-        return data.utterances
-    return [Utterance(str(path / file), str(path / file), chosen_channel(channel)) for file in find_audio(path)]
+    if not data:
+        return [Utterance(str(path / file), str(path / file), chosen_channel(channel)) for file in find_audio(path)]
+    if _has_no_ids(path):
+        return [replace(own, id=own.source) if _is_a_file(own) else own for own in data.utterances]
+    return data.utterances
+
+
+def _is_a_file(utterance: Utterance) -> bool:
+    return utterance.is_whole and not utterance.is_pipe
+
+
+def _has_no_ids(path: Path) -> bool:
+    """Whether it is a manifest that has only paths, as NeMo's do."""
+    return is_manifest(path) and "recording" not in read_entries(path, layouts.WAV_SCP).columns
 
 
 def require_no_pipe(utterances: list[Utterance], listing: Path) -> None:
@@ -52,11 +77,11 @@ def require_no_pipe(utterances: list[Utterance], listing: Path) -> None:
 def _listed(folder: Path, channel: int, with_labels: bool) -> DataDirectory | None:
     """The folder as a Kaldi data directory. None if it is a folder of recordings."""
     wav_scp = folder / "wav.scp"
-    if not wav_scp.exists():
+    if not wav_scp.exists() or (not wav_scp.stat().st_size and _unlisted(folder, [])):
         return None
     data = read_data(folder, channel, with_labels)
     is_chosen_on_purpose = with_labels and (folder / "utt2spk").exists()
-    if not is_chosen_on_purpose and (unlisted := _unlisted(folder, data)):
+    if not is_chosen_on_purpose and (unlisted := _unlisted(folder, data.utterances)):
         log.warning(
             "%s does not list %s, so the folder's own recordings are used. To use the list, give it in the folder's "
             "place.",
@@ -67,8 +92,8 @@ def _listed(folder: Path, channel: int, with_labels: bool) -> DataDirectory | No
     return data
 
 
-def _unlisted(folder: Path, data: DataDirectory) -> list[str]:
-    listed = {Path(utterance.source).resolve() for utterance in data.utterances if not utterance.is_pipe}
+def _unlisted(folder: Path, utterances: list[Utterance]) -> list[str]:
+    listed = {Path(utterance.source).resolve() for utterance in utterances if not utterance.is_pipe}
     with quietly():
         others = [file for file in files_below(folder) if (folder / file).resolve() not in listed]
     return [str(file) for file in others if is_audio_file(folder / file)]
@@ -92,20 +117,25 @@ class Conversation:
 
 
 def read_conversations(path: Path, channel: int = -1) -> dict[str, Conversation]:
-    """By their names in RTTM. That is the id in a list, or a file's path within its folder, without its suffix."""
+    """By their names in RTTM. That is the id in a list, or a file's path within its folder, without its suffix.
+
+    A manifest without ids calls a file by its name, as NeMo does, unless two files have one name.
+    """
     data = read_recordings(path, channel)
     has_parts = is_manifest(path)  # the segments of a data directory are often the reference's own turns
     counts = _speaker_counts(path) if has_parts else [None] * len(data.utterances)
+    sources = {utterance.source for utterance in data.utterances}
+    by_file_name = _has_no_ids(path) and len({Path(source).stem for source in sources}) == len(sources)
     conversations: dict[str, Conversation] = {}
     for utterance, count in zip(data.utterances, counts, strict=True):
-        whole = Utterance(normalize("NFC", _name(utterance, data)), utterance.source, utterance.channel)
+        whole = Utterance(normalize("NFC", _name(utterance, data, by_file_name)), utterance.source, utterance.channel)
         known = conversations.setdefault(whole.id, Conversation(whole, num_speakers=count))
         if known.recording != whole:
             raise SpkrecError(
                 f"{path}: {known.recording.source} and {whole.source} would both be called {whole.id} in RTTM. "
                 "Give each file, or each channel, a name of its own."
             )
-        if known.parts and count:
+        if known.parts and (count or known.num_speakers):
             raise SpkrecError(
                 f"{path} gives num_speakers for several parts of {whole.source}, which are heard together. "
                 "Give the recording one line, or remove num_speakers."
@@ -115,8 +145,8 @@ def read_conversations(path: Path, channel: int = -1) -> dict[str, Conversation]
     return conversations
 
 
-def _name(utterance: Utterance, data: DataDirectory) -> str:
-    if not utterance.is_whole:
+def _name(utterance: Utterance, data: DataDirectory, by_file_name: bool) -> str:
+    if by_file_name or not utterance.is_whole:
         return utterance.recording or as_id(Path(utterance.source).stem)
     return utterance.id if data.is_list else utterance.id.removesuffix(as_id(Path(utterance.source).suffix))
 

@@ -27,7 +27,8 @@ OTHER_TYPES = "SPKR-INFO|SEGMENT|NO_RT_METADATA|LEXEME|NON-LEX|NON-SPEECH|FILLER
 ENDS_IN_A_TYPE = re.compile(f"(SPEAKER|NOSCORE|{OTHER_TYPES})$", re.IGNORECASE)
 FIELDS_BEFORE_NAME = 7  # and a line has at least so many after its type
 MOST_SECONDS = 10**7  # over a hundred days. A later time is in another unit.
-OTHER_SUFFIXES = (".srt", ".vtt", ".json", ".csv", ".tsv", ".textgrid", ".eaf", ".html")  # they promise another form
+# These promise another form.
+OTHER_SUFFIXES = (".srt", ".vtt", ".json", ".csv", ".tsv", ".textgrid", ".eaf", ".html", ".png", ".pdf", ".svg", ".wav")
 
 
 class Part(NamedTuple):

@@ -30,11 +30,12 @@ def _queries(system: System, audio: Sequence[Path], channel: int) -> list[Query]
 def _archive_queries(system: System, paths: Sequence[Path], channel: int, skip_unreadable: bool) -> Iterator[Query]:
     """Each path is an audio file, a set of audio, or vectors. The queries come as they are ready."""
     is_beside_audio = any(path.is_dir() or is_audio_file(path) for path in paths)
-    for is_data, group in groupby(paths, _is_data_set):
+    data_sets = recordings_to_search(filter(_is_data_set, paths), channel)
+    for is_data, group in groupby(paths, data_sets.__contains__):
         if is_data:
             for path in group:
                 system.require_extractor()
-                utterances = recordings_to_search(path, channel)
+                utterances = data_sets[path]
                 if is_beside_audio:  # the shell's * would name a stranger's list too
                     require_no_pipe(utterances, path)
                 heard = each_source(utterances, system.hear, skip_unreadable)
