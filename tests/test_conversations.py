@@ -122,6 +122,11 @@ def test_verify_and_identify_judge_each_voice_and_say_when(calls):
     assert found["name"] == "Anna Lee" and [own["name"] for own in found["voices"]] == [None, "Anna Lee"]
     np.testing.assert_allclose(found["times"], [[5.5, 10.5], [16.5, 21.5]], atol=0.2)
     assert [near["name"] for near in found["nearest"]] == ["Anna Lee", "Bo"] and len(found["voices"][0]["nearest"]) == 2
+    first, second = (near["stranger_rate"] for near in found["nearest"])
+    assert first == found["stranger_rate"] < 0.01 < second
+    assert "Bo: most strangers" in ok("identify --top 2 system.h5 people.h5 calls/a.wav").stdout
+    strict = run("verify --false-alarm-rate 1e-12 system.h5 people.h5 Bo 1.wav")
+    assert strict.exit_code == 4 and "you allow a share of 1e-12" in strict.stdout
     verify = "verify system.h5 people.h5"
     assert ", at 5." in ok(verify, Path("Anna Lee"), "calls/a.wav").stdout
     assert run(verify, "Bo calls/a.wav").exit_code in (3, 4)

@@ -86,7 +86,7 @@ def _voice_numbers(text: str) -> int | tuple[int, int]:
 
 def print_decisions(decisions: Iterable[Any], as_json: bool, yes: Callable[[Any], str], no: str) -> None:
     """Each is printed as soon as it is ready."""
-    from spkrec.reporting.findings import decision_text, shown, times_text
+    from spkrec.reporting.findings import decision_text, rate_text, shown, times_text
 
     if as_json:
         print_json_list(map(asdict, decisions))
@@ -96,7 +96,7 @@ def print_decisions(decisions: Iterable[Any], as_json: bool, yes: Callable[[Any]
             when = f", {times_text(voice.times, voice.channel)}" if voice.times else ""
             click.echo(f"{shown(voice.audio)}{when}: {decision_text(vars(voice), shown(yes(voice)), no)}")
             for candidate in voice.nearest:
-                click.echo(f"  {candidate.llr:6.2f}  {shown(candidate.name)}")
+                click.echo(f"  {candidate.llr:6.2f}  {shown(candidate.name)}: {rate_text(candidate.stranger_rate)}")
 
 
 def print_json_list(items: Iterable[object]) -> None:

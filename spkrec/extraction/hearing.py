@@ -9,13 +9,12 @@ from spkrec.diarization.pipeline import Diarizer, with_vectors
 from spkrec.diarization.turns import Voice, joined
 from spkrec.extraction.interface import Extractor
 from spkrec.extraction.neural import NeuralExtractor
-from spkrec.extraction.queries import SECOND_VOICE_SECONDS, Query
+from spkrec.extraction.queries import SEARCHED_SECONDS, SECOND_VOICE_SECONDS, Query
 from spkrec.extraction.sources import Source
 from spkrec.frontend.tape import Tape, recorded
 from spkrec.speakers.merging import IN_ONE_RECORDING, Clusters, merged
 from spkrec.speakers.voice_model import VoiceModel
 
-SEARCHED_SECONDS = 4  # less speech in one channel is too little to tell two voices from one
 # Less speech than this gets fewer windows than usual, so that the commonest queries stay quick.
 SHORT_SECONDS, SHORT_WINDOWS_PER_FRAME = 6, 1.5
 

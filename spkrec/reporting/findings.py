@@ -1,6 +1,7 @@
 """What build-system, the audit and the decisions say, in plain words."""
 
 from collections import Counter
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,12 +13,13 @@ FEW_SPEAKERS = 30
 
 SHOWN_STRETCHES = 3  # of a voice. JSON has them all.
 SHOWN_RECORDINGS = 5  # of a person
+JOINERS = re.compile("[\u200c\u200d]")  # they cannot be seen, but Persian and Indic names are spelt with them
 LOWEST_SHOWN_RATE = 1e-4  # a lower one follows a trend, and was never measured
 
 
 def shown(text: str) -> str:
     """A user's text on one line, with nothing that a terminal would obey."""
-    return text if text.isprintable() else repr(text)
+    return text if JOINERS.sub("", text).isprintable() else repr(text)
 
 
 def system_text(found: Mapping[str, Any], audit: Sequence[Finding] = ()) -> list[str]:

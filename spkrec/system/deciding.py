@@ -7,7 +7,7 @@ import numpy as np
 from spkrec.decisions.embeddings import Embeddings
 from spkrec.decisions.judge import Judge
 from spkrec.reporting.findings import rate_text, shown
-from spkrec.system.decision import ACCEPTED, REJECTED, UNFAMILIAR, UNSURE, Decision
+from spkrec.system.decision import ACCEPTED, FALSE_ALARM_RATE, REJECTED, UNFAMILIAR, UNSURE, Decision
 
 NEAR_MISS_RATE = 0.05  # if fewer strangers score as high, it is probably the right person
 ENOUGH_SECONDS = 10  # of speech. More helps little.
@@ -36,7 +36,7 @@ def decide(
     if status == REJECTED and not evidence.is_too_low:
         status = UNSURE if is_familiar else UNFAMILIAR
         advice = _advice(seconds, name, enrolled.seconds.sum(), could_build=bool(judge.familiarity) and not is_familiar)
-        reason = f"{_finding(stranger_rate, name)}. {advice}"
+        reason = f"{_finding(stranger_rate, rate, name)}. {advice}"
     return Decision(
         audio,
         accept=status == ACCEPTED,
@@ -51,9 +51,10 @@ def decide(
     )
 
 
-def _finding(stranger_rate: float, name: str | None) -> str:
+def _finding(stranger_rate: float, rate: float, name: str | None) -> str:
     if stranger_rate <= NEAR_MISS_RATE:
-        return f"probably {shown(name) if name else 'the same speaker'}, but {rate_text(stranger_rate)}"
+        asked = "" if rate == FALSE_ALARM_RATE else f", and you allow a share of {rate:g}"
+        return f"probably {shown(name) if name else 'the same speaker'}, but {rate_text(stranger_rate)}{asked}"
     return f"{rate_text(stranger_rate)}, but on such audio the right person may score this low too"
 
 

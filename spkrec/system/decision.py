@@ -16,6 +16,7 @@ TOO_LITTLE_SPEECH, UNSURE, UNFAMILIAR, SEVERAL_VOICES = "too-little-speech", "un
 class Candidate:
     name: str
     llr: float
+    stranger_rate: float
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Decision:
 
     If a gallery heard several people, `voices` holds a decision for each, and this one repeats the best of them.
     `times` then lists each start and end of that voice in seconds, and `channel` is its side of a stereo call.
-    `nearest` holds the people that `top` asked for, each with a `name` and an `llr`.
+    `nearest` holds the people that `top` asked for, each with a `name`, an `llr` and a `stranger_rate`.
     """
 
     audio: str

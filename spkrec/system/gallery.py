@@ -146,11 +146,17 @@ class Gallery:
 
         def of_voice(test: Embedding, num_voices: int) -> Decision:
             scores = index.scores(self.system.fusion, test.as_set)
-            best = int(scores.argmax())
             comparisons = num_voices * len(scores)
+
+            def candidate(row: int) -> Candidate:
+                name = index.names[row]
+                evidence = self.system.judge.weigh(index.people[row], test.as_set, self._others(name))
+                return Candidate(name, float(scores[row]), evidence.stranger_rate(comparisons))
+
+            best = int(scores.argmax())
             found = self._decide(query.name, index.names[best], index.people[best], test, false_alarm_rate, comparisons)
             ranked = np.argsort(-scores, kind="stable")[:top] if top else ()
-            return replace(found, nearest=tuple(Candidate(index.names[row], float(scores[row])) for row in ranked))
+            return replace(found, nearest=tuple(map(candidate, ranked)))
 
         return self._for_each_voice(query, of_voice)
 
