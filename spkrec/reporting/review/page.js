@@ -10,13 +10,20 @@ const storageKey = `spkrec-review-${data.id}`;
 const SHOWN_CLIPS = 3; // of a person
 const SHOWN_DOUBTS = 3; // at a time, so that the people are not far below
 
+const numberOf = (label) => Number(/^person(\d+)$/.exec(label)?.[1] ?? 0);
+const highestOf = (labels) => labels.reduce((most, label) => Math.max(most, numberOf(label)), 0);
+const firstHighest = highestOf(voices.map((voice) => voice.label));
+// A label such as Anna_Lee is itself a name. If the user removes that name, the person gets a number in its place.
+const namedLabels = [...firstNames.keys()].filter((label) => !numberOf(label));
+const spareLabels = new Map(namedLabels.map((label, place) => [label, `person${firstHighest + place + 1}`]));
+
 // All the user's work: each voice's owner, each owner's name, and the doubts that have an answer.
 const newWork = () => ({ owners: voices.map((voice) => voice.label), names: data.names, answered: [] });
 let work = JSON.parse(localStorage.getItem(storageKey)) ?? newWork();
 const earlierWork = [];
 
 const nameOf = (owner) => work.names.find(([key]) => key === owner)?.[1] ?? "";
-const titleOf = (owner) => nameOf(owner) || owner;
+const titleOf = (owner) => nameOf(owner) || spareLabels.get(owner) || owner;
 const withName = (owner, name) => [...work.names.filter(([key]) => key !== owner), [owner, name]];
 const secondsOf = (rows) => rows.reduce((sum, row) => sum + voices[row].seconds, 0);
 const counted = (count, one, many) => `${count} ${count === 1 ? one : many}`;
@@ -41,6 +48,14 @@ function keep(changes) {
   localStorage.setItem(storageKey, JSON.stringify(work));
 }
 
+// The page may be open twice. Without this, each tab would overwrite the other's work.
+window.onstorage = (event) => {
+  if (event.key !== storageKey) return;
+  work = JSON.parse(event.newValue) ?? newWork();
+  earlierWork.length = 0;
+  show();
+};
+
 function change(changes, message) {
   earlierWork.push(work);
   keep(changes);
@@ -54,8 +69,7 @@ function joined(owner, other) {
 }
 
 function takenOut(row) {
-  const labels = [...work.owners, ...voices.map((voice) => voice.label)];
-  const highest = labels.reduce((most, label) => Math.max(most, /^person(\d+)$/.exec(label)?.[1] ?? 0), 0);
+  const highest = Math.max(highestOf(work.owners), firstHighest + spareLabels.size);
   return { owners: work.owners.map((owner, own) => (own === row ? `person${highest + 1}` : owner)) };
 }
 
