@@ -18,6 +18,7 @@ from spkrec.speakers.linking import Linker
 from spkrec.speakers.voice_model import VoiceModel
 
 CASTS = {"e1": (0, 1), "e2": (2, 0), "e3": (0, 1), "e4": (6, 4)}
+FIRST_THREE = ["e1,person1", "e1,person2", "e2,person3"]
 LINK = "link-speakers --system system.h5"
 
 
@@ -199,6 +200,15 @@ def test_linked_labels_become_speakers(episodes):
     assert "link-speakers" in ok("make-data --rttm in.rttm --linked episodes other").stderr
 
 
+def test_a_voices_file_starts_with_its_name_in_any_script(episodes):
+    names = ["李明", "सीता", "علی\u200cپور"]
+    Path("names.csv").write_text("".join(f"{line},{name}\n" for line, name in zip(FIRST_THREE, names, strict=True)))
+    printed = ok(LINK, "--names names.csv linked.rttm episodes named.rttm").stdout
+    assert [line.partition(":")[0] for line in printed.splitlines()[:2]] == names[:2] and names[2] in printed
+    ok("make-data --rttm named.rttm --linked episodes data")
+    assert [len(list(Path("data/audio").glob(f"{name}-*"))) for name in names[:2]] == [3, 2]
+
+
 def test_the_linked_error_rate_counts_a_label_that_changes_its_person(episodes):
     def measured(*flags):
         return json.loads(ok("evaluate-diarization --json", *flags, "linked.rttm in.rttm").stdout)[0]
@@ -257,3 +267,26 @@ def test_the_page_plays_names_joins_remembers_and_saves(episodes, browser):
     ok(LINK, "--names names.csv split.rttm episodes out.rttm")
     first, joined, *others = labels("out.rttm")
     assert [first, *others] == persons(name, 3, name, 10, joined, 4, 3)
+
+
+def test_a_name_can_be_removed_and_two_tabs_share_their_work(episodes, browser):
+    Path("first.csv").write_text("e1,person1,Anna Lee\n")
+    ok(LINK, "--names first.csv linked.rttm episodes named.rttm")
+    ok("review-speakers --system system.h5 named.rttm episodes page.html")
+    page, first_tab = Path("page.html").resolve().as_uri(), browser.current_window_handle
+
+    def name_of(owner):
+        return browser.find_element("css selector", f'[data-owner="{owner}"] .name')
+
+    browser.get(page)
+    browser.switch_to.new_window()
+    browser.get(page)
+    name_of("person2").send_keys("Bo")
+    browser.switch_to.window(first_tab)
+    wait = WebDriverWait(browser, 20)
+    wait.until(lambda _: browser.execute_script("return nameOf('person2') === 'Bo'"))
+    name_of("Anna_Lee").send_keys(Keys.END, *len("Anna Lee") * [Keys.BACKSPACE])
+    browser.find_element("id", "save").send_keys(Keys.ENTER)
+    wait.until(lambda _: Path("names.csv").exists())
+    ok(LINK, "--names names.csv named.rttm episodes out.rttm")
+    assert labels("out.rttm") == persons(6, "Bo", 3, 6, 6, "Bo", 4, 5)

@@ -32,7 +32,7 @@ Result = TypeVar("Result")
 
 
 class Source(NamedTuple):
-    """Open audio. Its sides are the channels that may hold different people, or one side: the chosen channel, or None."""
+    """Open audio. Its sides are the channels that may hold different people, or only the chosen one, or None."""
 
     name: str
     rate: int

@@ -1,7 +1,7 @@
 """What build-system, the audit and the decisions say, in plain words."""
 
-from collections import Counter
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
