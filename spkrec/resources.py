@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -44,10 +44,16 @@ def _granted(*variables: str) -> list[int]:
     return [int(value) for name in variables if (value := os.environ.get(name, "")).isdigit() and int(value)]
 
 
+@cache
+def _cores_of_quotas() -> list[int]:
+    """They are read once, because a single query asks for the number of threads many times."""
+    return [max(1, quota // period) for quota, period in _control_groups("cpu.max")]
+
+
 def available_cores() -> int:
     """The tightest of CPU affinity, a container's quota, a scheduler's grant and OMP_NUM_THREADS."""
     limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
-    limits += [max(1, quota // period) for quota, period in _control_groups("cpu.max")]
+    limits += _cores_of_quotas()
     return min(limits + _granted("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "OMP_NUM_THREADS"))
 
 
