@@ -330,6 +330,22 @@ def test_a_gap_in_the_time_stamps_is_silence(name, codec):
     np.testing.assert_allclose(loud_stretches(name), [[0, 2], [5, 7], [20, 22]], atol=0.31)
 
 
+@pytest.mark.parametrize("repeats", [2, 40], ids=["in the last block", "in the first block"])
+def test_a_short_gap_in_ogg_plays_no_sound_twice(repeats):
+    encode_at("a.ogg", "libopus", [[(0, TONE), (3, np.tile(TONE, repeats))]], page_duration="20000")
+    np.testing.assert_allclose(loud_stretches("a.ogg"), [[0, 2], [3, 3 + 2 * repeats]], atol=0.31)
+
+
+@pytest.mark.parametrize("rates", [(16000, 48000), (48000, 16000)])
+def test_raw_aac_may_change_its_rate(rates):
+    parts = []
+    for rate in rates:
+        encode_at("part.aac", "aac", [[(0, np.r_[np.resize(TONE, 2 * rate), np.zeros(rate)])]], rate=rate)
+        parts.append(Path("part.aac").read_bytes())
+    Path("a.aac").write_bytes(b"".join(parts))
+    np.testing.assert_allclose(loud_stretches("a.aac"), [[0, 2], [3, 5]], atol=0.31)
+
+
 @pytest.mark.parametrize(("name", "codec"), [("a.mka", "libopus"), ("a.mp4", "aac")])
 def test_a_track_that_starts_late_keeps_its_time(name, codec):
     encode_at(name, codec, [[(0, TONE)], [(3, TONE)]])

@@ -12,6 +12,7 @@ Content = bytes | mmap.mmap
 TRUNCATED = "the file is truncated: it holds less audio than its header says. Copy it again."
 
 WAV = re.compile(rb"RIFF....WAVE", re.DOTALL)
+MP3 = re.compile(rb"ID3|\xff[\xe0-\xff]")  # a tag, or the start of a frame
 OGG_STREAM = re.compile(rb"OggS\0\x02\0{8}")
 ASF = re.compile(re.escape(bytes.fromhex("3026b2758e66cf11a6d900aa0062ce6c")))
 ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")

@@ -17,7 +17,7 @@ import soundfile
 from spkrec.errors import SpkrecError
 from spkrec.io import containers
 from spkrec.io.containers import TRUNCATED, Content
-from spkrec.io.timeline import BLOCK_SAMPLES, Timeline
+from spkrec.io.timeline import BLOCK_SAMPLES, StraightFile, Timeline
 from spkrec.temporary import TemporaryFile
 
 log = logging.getLogger(__name__)
@@ -31,6 +31,7 @@ FFMPEG_CONTAINERS = (
 )
 # Only these state their true duration. For the others, FFmpeg estimates it.
 TIMED_CONTAINERS = ("mov", "matroska", "nistsphere", "flac", "flv", "wv")
+UNSTAMPED_CONTAINERS = ("aac", "ac3")  # FFmpeg makes their time stamps up, and goes wrong if their rate changes
 CODEC_SLACK_SECONDS = 0.2  # codecs add or hold back less than this at the end
 DAMAGED_SHARE = 0.05  # of the packets. A file that loses more is refused, and in one that loses fewer they are silence.
 PAUSE_BYTES = 6  # so small a packet only marks a pause, as in AMR. FFmpeg refuses it, but it is no damage.
@@ -86,10 +87,12 @@ def _copy(content: Content, part: slice, stack: ExitStack) -> IO[bytes]:
     return file
 
 
-def _in_libsndfile(source: AudioFile, content: Content, stack: ExitStack) -> soundfile.SoundFile | None:
+def _in_libsndfile(
+    source: AudioFile, content: Content, stack: ExitStack, kind: type[soundfile.SoundFile] = soundfile.SoundFile
+) -> soundfile.SoundFile | None:
     """None unless it knows the file's exact length, and can seek in it."""
     containers.require_whole(content, source.is_piped)
-    if containers.has_several_streams(content):
+    if containers.has_several_streams(content) or containers.MP3.match(content):  # its MP3 decoder prints warnings
         return None
     file = source.file
     if containers.WAV.match(content) and (data := containers.wav_data(content)).size == 0:  # it would believe that
@@ -98,10 +101,10 @@ def _in_libsndfile(source: AudioFile, content: Content, stack: ExitStack) -> sou
         file.write(b"\xff\xff\xff\xff")
     file.seek(0)
     try:
-        audio = stack.enter_context(soundfile.SoundFile(file.fileno(), closefd=False))
+        audio = stack.enter_context(kind(file.fileno(), closefd=False))
     except soundfile.LibsndfileError:
         return None
-    if not audio.seekable() or audio.frames >= UNKNOWN_LENGTH or audio.subtype.startswith("MPEG"):
+    if not soundfile.SoundFile.seekable(audio) or audio.frames >= UNKNOWN_LENGTH or audio.subtype.startswith("MPEG"):
         return None
     containers.require_stated_samples(content, audio.frames, audio.extra_info, source.is_piped)
     return audio
@@ -111,7 +114,7 @@ def _append(source: AudioFile, timeline: Timeline, stack: ExitStack) -> None:
     """Put one whole file after all that the timeline holds."""
     content = _mapped(source.file, stack)
     start = timeline.seconds
-    audio = _in_libsndfile(source, content, stack)
+    audio = _in_libsndfile(source, content, stack, StraightFile)
     if audio is None or not timeline.add_all(audio):
         timeline.cut(start)
         with _container(source) as container:
@@ -158,7 +161,7 @@ def _decode(container: Any, source: AudioFile, content: Content, timeline: Timel
     """Put each frame of each track at its time stamp."""
     import av
 
-    streams = _sound_streams(container)
+    kind, streams = container.format.name, _sound_streams(container)
     first_stamp = (container.start_time or 0) / av.time_base
     tracks = dict(zip((stream.index for stream in streams), timeline.continued(len(streams), first_stamp), strict=True))
     converters: dict[tuple[int, str, str], Any] = {}
@@ -177,16 +180,15 @@ def _decode(container: Any, source: AudioFile, content: Content, timeline: Timel
                 track.skip(min(_seconds(packet, packet.duration), 1))
                 continue
             for frame in frames:
-                kind = (frame.sample_rate, frame.layout.name, frame.format.name)
-                if kind not in converters:
-                    converters[kind] = av.AudioResampler("flt")
-                track.go_to(frame.time)
-                for converted in converters[kind].resample(frame):
+                form = (frame.sample_rate, frame.layout.name, frame.format.name)
+                if form not in converters:
+                    converters[form] = av.AudioResampler("flt")
+                track.go_to(None if kind in UNSTAMPED_CONTAINERS else frame.time)
+                for converted in converters[form].resample(frame):
                     track.add(np.reshape(converted.to_ndarray(), (converted.samples, -1)), converted.sample_rate)
     except (av.FFmpegError, IndexError) as error:
         raise _unreadable(error) from None
 
-    kind = container.format.name
     last_stamp = max(last_stamp, *(track.stamp for track in tracks.values()))
     is_timed = kind.startswith(TIMED_CONTAINERS) and not source.is_piped
     if is_timed and last_stamp < (container.duration or 0) / av.time_base - CODEC_SLACK_SECONDS:

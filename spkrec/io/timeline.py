@@ -23,6 +23,16 @@ RESTART_SECONDS = 1  # a time stamp that goes further back begins a new clock, a
 LONGEST_GAP_HOURS = 24  # after a longer one, the time stamp is surely damaged
 
 
+class StraightFile(soundfile.SoundFile):  # type: ignore[misc]
+    """It is read from its start to its end, and never seeks.
+
+    soundfile seeks after each read. In an Ogg file with a gap, that goes back, and the same sound would come twice.
+    """
+
+    def seekable(self) -> bool:
+        return False
+
+
 class Form(NamedTuple):
     rate: int
     channels: int
