@@ -85,6 +85,17 @@ def test_text_that_looks_like_markup_stays(header, text):
     assert [own for _, own in labelled("t.sub", header + cues)] == 2 * [text.replace("\n\n", "\n")]
 
 
+@pytest.mark.parametrize(
+    ("header", "between"),
+    [("", "\n\n2\n\n"), ("", "\n2\t\n"), ("", "\n\n\ufeff1\n"), ("", "\n\n")]
+    + [("WEBVTT\n\n", own) for own in ("\n\nWEBVTT\nKind: captions\n\n", "\n\nSTYLE\n::cue {}\n\n", "\n2\n", "\n")],
+)
+@pytest.mark.parametrize("arrow", ["-->", "-- >"])
+def test_what_stands_between_cues_is_not_spoken(header, between, arrow):
+    cues = f"00:00:00.100 --> 00:00:01.900\n \nin May{between}00:00:02.300 {arrow} 00:00:04.000\nyes\n"
+    assert labelled("t.sub", header + cues) == [("Anna Lee", "in May"), ("speaker2", "yes")]
+
+
 def test_two_voice_tags_leave_two_words():
     assert labelled("t.vtt", "WEBVTT\n\n00:00.100 --> 00:01.900\n<v Al>one</v><v Bo>two</v>") == [
         ("Anna Lee", "one two")

@@ -17,12 +17,13 @@ from pysubs2.formats.webvtt import WebVTTFormat
 from spkrec.diarization.transcripts import Segment, Word
 from spkrec.errors import SpkrecError
 
-TIME_LINE = re.compile(r"\s*(?:\W?\d.*-->|\d+:[\d:.,]+ +\W{1,2} +\d+:[\d:]+[.,]\d)")  # the arrow may be mistyped
+TIME = r"(?:\d+:){1,2}\d+[.,]\d+"
+TIME_LINE = re.compile(rf"\s*(?:\W?\d.*-->|{TIME}\W+{TIME})")  # the arrow may be mistyped
 WORD_TIME = re.compile(r"<((?:\d+:)?\d\d:\d\d\.\d{3})>")  # when the words after it start
-VOICE = re.compile(r" *<v(?:\.[\w.-]+)? [^<>]*> *")
+VOICE = re.compile(r" *<v(?:\.[\w.-]+)?[ \t][^<>]*> *")
 # Any other tag, such as <inaudible> or <I think so>, is words.
 FORMATTING = re.compile(
-    r"""</?(?:[biusvc]|font|ruby|rt|lang)(?:\.[\w.-]+|\ +[\w-]+=[^<>]*)?>  # perhaps with classes or attributes
+    r"""</?(?:[biusvc]|font|ruby|rt|lang)(?:\.[\w.-]+|\ +[\w-]+\ *=[^<>]*)?\ *>  # perhaps with classes or attributes
     | <lang\ [\w-]+>
     | \{\\[^{}]*\}  # a code of SubStation Alpha""",
     re.IGNORECASE | re.VERBOSE,
@@ -37,14 +38,18 @@ class Form(NamedTuple):
     unescape: Callable[[str], str]
 
 
-END_OF_FILE = "\n\n."  # it stands for the name of the cue after the last
-SRT = Form(SubripFormat, "00:01:02,500 --> 00:01:04,000", re.compile(r"\n *(?:\d+|\.) *\Z"), str)
-VTT = Form(
-    WebVTTFormat,
-    "00:01:02.500 --> 00:01:04.000",
-    re.compile(r"\n[ \t]*\n(?:NOTE\b.*(?:\n.*\S.*)*|.*\Z)"),  # a note, or the name of the next cue
-    html.unescape,
+END_OF_FILE = "\n\n0"  # it stands for the number of the cue after the last
+# The next cue's number stands below an empty line, or right above its times.
+SRT_NOT_SPOKEN = re.compile(r"\n[ \t]*\n[ \t\ufeff]*\d+\s*\Z|\n[ \t\ufeff]*\d+[ \t]*\Z")
+SRT = Form(SubripFormat, "00:01:02,500 --> 00:01:04,000", SRT_NOT_SPOKEN, str)
+VTT_NOT_SPOKEN = re.compile(
+    r"""(?:\n|(?<=\S)\s*\n[ \t]+)\n  # after an empty line, or a line of spaces below some text:
+        (?:(?:NOTE|STYLE|REGION)\b.*(?:\n.*\S.*)* | .*\Z)  # a block that is no cue, or the next cue's name
+    | \n\ufeff?WEBVTT\b.*(?:\n.*\S.*)*  # the header of a file that was joined on
+    | \n\d+\Z  # the next cue's number, without an empty line before it""",
+    re.VERBOSE,
 )
+VTT = Form(WebVTTFormat, "00:01:02.500 --> 00:01:04.000", VTT_NOT_SPOKEN, html.unescape)
 
 
 def read_subtitles(text: str, path: Path) -> list[Segment]:
@@ -88,7 +93,7 @@ def _without_repeats(cues: Sequence[Segment]) -> Sequence[Segment]:
 
     shortened = [*cues[:1], *(without_repeat(*pair) for pair in pairwise(cues))]
     do_roll = any(
-        cue.end - cue.start < FLASH_SECONDS and cue.text != short.text
+        0 < cue.end - cue.start < FLASH_SECONDS and cue.text != short.text
         for cue, short in zip(cues, shortened, strict=True)
     )
     return shortened if do_roll else cues
