@@ -134,7 +134,8 @@ def test_noscore_does_not_decide_which_speakers_are_paired():
 @pytest.mark.parametrize("remark", [" ; checked", ";; the next file", " <NA> 0.3"])
 def test_a_remark_after_a_line_is_no_part_of_the_name(remark):
     first, second = LINE.format("r", 0, 10, "a b"), LINE.format("r", 10, 5, "a b")
-    assert der(first.replace("\n", f"{remark}\n") + second, LINE.format("r", 0, 15, "x")) == 0
+    sure = LINE.format("r", 15, 5, "a b").replace("b <NA> <NA>", "b 0.9 <NA> ; by ear")
+    assert der(first.replace("\n", f"{remark}\n") + second + sure, LINE.format("r", 0, 20, "x")) == 0
 
 
 def test_very_many_labels_need_little_memory():

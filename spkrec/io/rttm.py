@@ -198,10 +198,11 @@ def _parsed(fields: list[str], place: str) -> _Line | None:
 
 def _speaker(fields: list[str], place: str) -> tuple[str, str]:
     """The name, which may hold spaces, and the field after it. A whole line ends in a confidence and a time."""
-    # After the name, a field that is not given may be followed by a time, and then by any remark.
+    # The first field that is not given is the confidence, if a time follows it, or else the time. Remarks come later.
     ends = (place for place in range(1, len(fields)) if fields[place - 1].upper() != fields[place].upper() == NOT_GIVEN)
-    end = next(ends, len(fields))
-    fields = fields[:end] + [NOT_GIVEN for _ in fields[end : end + 2]]
+    if end := next(ends, None):
+        has_time = any(own.upper().startswith(NOT_GIVEN) or _is_number(own) for own in fields[end + 1 : end + 2])
+        fields = fields[:end] + [NOT_GIVEN] * (1 + has_time)
     length = len(fields)
     while length > max(len(fields) - 2, 1) and (
         fields[length - 1].upper() == NOT_GIVEN or _is_number(fields[length - 1])
