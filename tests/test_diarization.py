@@ -196,7 +196,7 @@ def test_a_short_pause_is_part_of_a_turn_and_a_long_one_is_not():
 def test_doubtful_speech_gets_a_speaker_but_no_window():
     counts = np.repeat([[0, 1, 0], [0.6, 0.4, 0]], 200, axis=0)
     activity = Activity.of_segmentation(Segmentation(counts, np.zeros(400, bool)))
-    windows = find_windows(activity, 2)
+    windows = find_windows(activity)
     (times,) = speaker_times(activity, windows, np.ones((len(windows), 1)))
     assert np.concatenate(windows).max() == 199 and times.max() == pytest.approx(400 * FRAME_SECONDS)
 
@@ -216,7 +216,7 @@ def test_where_two_windows_disagree_the_speaker_changes_between_their_middles():
 
 def test_no_window_crosses_a_change_an_overlap_or_a_long_pause():
     counts = np.repeat([1, 0, 1, 0, 1, 2, 1], [100, 10, 100, 60, 300, 30, 100])
-    windows = find_windows(activity_of(counts, changes=[400]), 2)
+    windows = find_windows(activity_of(counts, changes=[400]))
     assert {tuple(np.digitize([own.min(), own.max()], [240, 400, 580])) for own in windows} == {
         (k, k) for k in range(4)
     }
@@ -226,7 +226,7 @@ def test_no_window_crosses_a_change_an_overlap_or_a_long_pause():
 
 def test_overlap_goes_to_the_speaker_who_talks_nearest():
     activity = activity_of(np.repeat([1, 0, 1, 2, 1], [300, 60, 300, 30, 300]))
-    windows = find_windows(activity, 2)
+    windows = find_windows(activity)
     scores = np.eye(3)[np.digitize([own.mean() for own in windows], [330, 675])]
     first, second, third = (times / FRAME_SECONDS for times in speaker_times(activity, windows, scores))
     np.testing.assert_allclose([first, second, third], [[[0, 300]], [[360, 690]], [[660, 990]]])
@@ -237,7 +237,7 @@ def test_no_turn_is_shorter_than_a_word_and_everybody_who_must_speak_does(seed):
     random = np.random.default_rng(seed)
     counts = np.repeat(random.choice(3, 200, p=[0.3, 0.6, 0.1]), random.integers(1, 60, 200))
     activity = activity_of(counts, random.integers(len(counts), size=300))
-    windows = find_windows(activity, 2)
+    windows = find_windows(activity)
     scores = random.normal(size=(len(windows), 4)) - [0, 0, 0, 99]
     assert len(speaker_times(activity, windows, scores)) == 3
     found = speaker_times(activity, windows, scores, fewest=4)

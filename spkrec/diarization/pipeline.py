@@ -32,7 +32,6 @@ class Diarizer:
     network: SpeakerNetwork
     model: VoiceModel
     segmenter: Segmenter | None  # without it, overlap is not heard, and changes of speaker are less exact
-    windows_per_frame: float = 2  # so neighbours share half of their audio
 
     def voices(self, tape: Tape, speech: Array, bounds: Bounds = UNKNOWN, embed: Embedder | None = None) -> list[Voice]:
         """They are in the order in which they first speak. `speech` (stretches, 2) is what the detector heard."""
@@ -40,7 +39,7 @@ class Diarizer:
         activity = self._activity(tape, speech)
 
         # 2. A vector for each short window of the speech.
-        windows = find_windows(activity, self.windows_per_frame)
+        windows = find_windows(activity)
         if not windows:
             return []
         points = self.model.points(self._vectors(tape, windows), np.full(len(windows), WINDOW_SECONDS))

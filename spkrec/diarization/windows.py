@@ -12,12 +12,13 @@ from spkrec.diarization.activity import FRAME_SECONDS, Activity
 from spkrec.speakers.voice_model import WINDOW_SECONDS
 
 WINDOW_FRAMES = round(WINDOW_SECONDS / FRAME_SECONDS)
+WINDOWS_PER_FRAME = 2  # so neighbours share half of their audio
 LONG_PAUSE_FRAMES = round(0.6 / FRAME_SECONDS)  # after a longer pause, it is often somebody else's turn
 LEAST_FRAMES = round(0.4 / FRAME_SECONDS)  # the vector of less says nothing about its speaker
 MIXED_WINDOWS = 2  # at most so many reach across one change of speaker
 
 
-def find_windows(activity: Activity, windows_per_frame: float) -> list[Array]:
+def find_windows(activity: Activity) -> list[Array]:
     """They are spread evenly over each stretch in which the speaker probably stays the same."""
     frames = np.flatnonzero(activity.is_clear & ~activity.is_overlap)
     doubts = np.cumsum(activity.is_change | activity.is_overlap)[frames]
@@ -29,7 +30,7 @@ def find_windows(activity: Activity, windows_per_frame: float) -> list[Array]:
     windows = []
     for stretch in stretches:
         last_start = max(len(stretch) - WINDOW_FRAMES, 0)
-        count = 1 + round(windows_per_frame * last_start / WINDOW_FRAMES)
+        count = 1 + round(WINDOWS_PER_FRAME * last_start / WINDOW_FRAMES)
         if count == 1:
             windows.append(stretch)
         else:

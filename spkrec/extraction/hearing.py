@@ -1,7 +1,7 @@
 """From audio to a query, with a vector for each person who speaks in it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,14 +9,11 @@ from spkrec.diarization.pipeline import Diarizer, with_vectors
 from spkrec.diarization.turns import Voice, joined
 from spkrec.extraction.interface import Extractor
 from spkrec.extraction.neural import NeuralExtractor
-from spkrec.extraction.queries import SEARCHED_SECONDS, SECOND_VOICE_SECONDS, Query
+from spkrec.extraction.queries import SECOND_VOICE_SECONDS, Query
 from spkrec.extraction.sources import Source
 from spkrec.frontend.tape import Tape, recorded
 from spkrec.speakers.merging import IN_ONE_RECORDING, Clusters, merged
 from spkrec.speakers.voice_model import VoiceModel
-
-# Less speech than this gets fewer windows than usual, so that the commonest queries stay quick.
-SHORT_SECONDS, SHORT_WINDOWS_PER_FRAME = 6, 1.5
 
 
 @dataclass(frozen=True)
@@ -46,14 +43,12 @@ class Hearing:
             return whole
         if whole.seconds < self.min_seconds:
             return too_little_speech(whole.seconds, self.min_seconds)
-        only_voice = [Voice("", np.array([[0, tape.seconds]]), embedding=whole)]
+        only_voice = [Voice("", joined(speech), embedding=whole)]
         # An i-vector says too little about a second or two of speech.
-        if whole.seconds < SEARCHED_SECONDS or not isinstance(self.extractor, NeuralExtractor):
+        if whole.seconds < 2 * SECOND_VOICE_SECONDS or not isinstance(self.extractor, NeuralExtractor):
             return only_voice
 
         diarizer = Diarizer(self.extractor.network, self.model, segmenter=None)
-        if whole.seconds < SHORT_SECONDS:
-            diarizer = replace(diarizer, windows_per_frame=SHORT_WINDOWS_PER_FRAME)
         parts = [part for part in diarizer.voices(tape, speech) if part.seconds >= SECOND_VOICE_SECONDS]
         if len(parts) > 1:  # their whole vectors say more than their windows did
             parts = self._distinct(with_vectors(parts, tape, self.extractor.of_turns))

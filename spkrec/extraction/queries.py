@@ -18,7 +18,6 @@ from spkrec.io.specifiers import VECTOR_SUFFIXES, Specifier
 from spkrec.io.vectors import read_vectors
 from spkrec.reporting.findings import times_text
 
-SEARCHED_SECONDS = 4  # less speech in one channel is too little to tell two voices from one
 SECOND_VOICE_SECONDS = 1.5  # a word or two hardly change the main speaker's vector
 
 
@@ -58,8 +57,8 @@ class Query:
         if not self.voices:
             raise SpkrecError(
                 f"there is no voice {number!r} in {self.name}: only one was found. Somebody who speaks for under "
-                f"{SECOND_VOICE_SECONDS} s is not found, nor is a second voice in under {SEARCHED_SECONDS} s of "
-                "speech, so cut their part out. In compare, `voice` 1,2 chooses for each recording."
+                f"{SECOND_VOICE_SECONDS} s is not found, and a little more may be missed, so cut their part out. "
+                "In compare, `voice` 1,2 chooses for each recording."
             )
         if number not in range(1, len(self.voices) + 1):
             raise SpkrecError(f"there is no voice {number!r}. {self.several_voices()}")
