@@ -16,6 +16,7 @@ import spkrec
 from spkrec.diarization.pipeline import Diarizer
 from spkrec.diarization.turns import Voice
 from spkrec.extraction.loading import load_extractor
+from spkrec.frontend import sides
 
 
 @pytest.fixture
@@ -157,6 +158,9 @@ def test_the_sides_of_a_stereo_call_are_voices(calls):
     write_audio("call.wav", np.column_stack([talk(2), talk(1)]))
     (found,) = json.loads(ok("identify --json system.h5 people.h5 call.wav").stdout)
     assert (found["name"], found["channel"]) == ("Bo", 1)
+    write_audio("turns.wav", np.column_stack([talk(2, None), talk(None, 1)]))
+    (found,) = json.loads(ok("identify --json system.h5 people.h5 turns.wav").stdout)
+    np.testing.assert_allclose(found["times"], [[5.5, 10.5]], atol=0.2)
     write_audio("two-microphones.wav", np.column_stack([talk(1), np.roll(talk(1), 5)]))
     assert "the same speaker (" in ok("compare system.h5 1.wav two-microphones.wav").stdout
 
@@ -280,6 +284,10 @@ def test_each_answer_about_a_list_says_which_recording_it_means(calls):
     Path("m.json").write_text(json.dumps({"audio_filepath": "jan/my call.wav"}))
     assert answered("jan") == ["call"]
     assert answered("jan feb") == ["jan/my call.wav", "feb/my call.wav"]
+    write_audio("two.wav", np.column_stack([talk(2), talk(1)]))
+    for channel in (0, 1):
+        Path(f"{channel}.csv").write_text(f"id,path,channel\ncall,two.wav,{channel}\n")
+    assert answered("0.csv 1.csv") == ["0.csv:call", "1.csv:call"]
     Path("jan/wav.scp").write_text("")
     assert answered("m.json") == answered("jan") == ["jan/my call.wav"]
 
@@ -306,6 +314,32 @@ def test_two_sides_are_two_speakers_however_alike_they_sound(calls, crosstalk):
     assert [(line[2], line[7]) for line in lines] == [("1", "speaker1"), ("2", "speaker2")] * 2
 
 
+def test_a_loud_persons_leak_is_no_speaker_on_a_quiet_side(calls):
+    left, right = talk(2, None, 2, None) / 4, talk(None, 0, None, 0)
+    write_audio("call.wav", np.column_stack([left + 0.1 * right, right + 0.1 * left]))
+    ok("diarize --system system.h5 call.wav out.rttm")
+    assert [turn.speaker for turn in turns_in("out.rttm")["call"]] == ["speaker1", "speaker2"] * 2
+
+
+def test_a_late_echo_in_the_other_channel_is_no_speaker(calls):
+    speech = talk(2, 2, 2, 2)
+    write_audio("echo.wav", np.column_stack([speech, 0.5 * np.roll(speech, RATE // 4)]))
+    ok("diarize --system system.h5 echo.wav out.rttm")
+    assert {turn.speaker for turn in turns_in("out.rttm")["echo"]} == {"speaker1"}
+
+
+def test_in_doubt_a_turn_lies_on_the_first_side():
+    turns = np.arange(100) < 50
+    first, second = np.where(turns, 0, -18), np.where(turns, 0, -19)
+    assert sides.side_that_speaks([first, second], turns) == 0
+    assert sides.side_that_speaks([first[::-1], second], turns) == 1
+
+
+def test_two_voices_are_looked_for_as_soon_as_both_could_count(calls):
+    write_audio("short.wav", np.concatenate([talk(2)[: round(1.9 * RATE)], talk(0)[: round(1.9 * RATE)]]))
+    assert "several voices" in run("compare system.h5 short.wav 1.wav").stdout
+
+
 def test_microphones_that_hear_each_other_well_give_no_speaker_twice(calls):
     left, right = talk(2, None, 2, None), talk(None, 0, None, 0)
     write_audio("room.wav", np.column_stack([left + 0.3 * right, right + 0.3 * left]) / 2)
@@ -315,14 +349,14 @@ def test_microphones_that_hear_each_other_well_give_no_speaker_twice(calls):
 
 @pytest.mark.parametrize("flags", ["", "--channel 0", "--channel 1"])
 def test_a_voice_holds_only_its_own_side(calls, flags):
-    sides = np.column_stack([talk(2, 2, None), talk(None, 3, 3)])
-    write_audio("call.wav", sides)
+    channels = np.column_stack([talk(2, 2, None), talk(None, 3, 3)])
+    write_audio("call.wav", channels)
     ok("diarize --system system.h5", flags, "call.wav out.rttm")
     ok("make-data --rttm out.rttm call.wav data")
     files = sorted(Path("data/audio").iterdir())
     for path, side in zip(files, [int(flags[-1])] if flags else [0, 1], strict=True):
         energy = np.sum(soundfile.read(path)[0] ** 2)
-        assert energy == pytest.approx(np.sum(sides[:, side] ** 2), rel=0.01)
+        assert energy == pytest.approx(np.sum(channels[:, side] ** 2), rel=0.01)
 
 
 def test_the_chosen_channel_is_written_for_later_commands(calls):

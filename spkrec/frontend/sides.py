@@ -21,6 +21,9 @@ CROSSTALK_DB = 10  # below another side. Two people who speak at once are nearer
 # Two channels hold different people if the difference between their levels varies by so much. Then each person is well
 # over CROSSTALK_DB fainter in the other channel. With louder crosstalk, a mix is safer.
 DIFFERENT_DB = 32
+LEAK_DB = 6  # a side that is within so much of its faintest, beside the others, holds only their leak
+LATEST_ECHO_STEPS = 6  # one channel may hear the other's people so much later, as over a telephone line
+TOLD_DB = 3  # another side must follow somebody's turns so much better than the first, which an RTTM names
 TINY = 1e-12
 
 
@@ -43,20 +46,22 @@ def side_numbers(channels: Sequence[Array]) -> Array:
 def crosstalk(sides: Sequence[Array]) -> list[Array]:
     """For the levels of each side, (stretches, 2) in seconds: where it only hears another side, faintly."""
     absolute = _padded(sides)
-    is_faint = np.ones(absolute.shape, bool)
-    # A side that is quiet throughout, or that holds only noise, would mislead one of these two measures.
-    for measure in (absolute, _relative(absolute)):
-        is_faint &= measure < measure.max(axis=0) - CROSSTALK_DB
+    below, relative_below = (measure - measure.max(axis=0) for measure in (absolute, _relative(absolute)))
+    is_leak = below < np.percentile(below, RARE_PERCENT, axis=1, keepdims=True) + LEAK_DB
+    # A side that is quiet throughout would mislead the first measure, and one that holds only noise the second. The
+    # second also misses the leak of a loud person beside a quiet one.
+    is_faint = (below < -CROSSTALK_DB) & ((relative_below < -CROSSTALK_DB) | is_leak)
     return [STEP_SECONDS * runs(own) for own in is_faint]
 
 
 def side_that_speaks(sides: Sequence[Array], is_speaking: Array) -> int:
-    """The side whose level follows somebody's turns best. `is_speaking` has an entry for each step."""
+    """The side whose level follows somebody's turns best, and in doubt the first. `is_speaking` is for each step."""
     relative = _relative(_padded(sides)).clip(-ACTIVE_DB)
     is_speaking = np.pad(is_speaking, (0, relative.shape[1]))[: relative.shape[1]]
     in_turns = relative[:, is_speaking].sum(axis=1) / max(is_speaking.sum(), 1)
     elsewhere = relative[:, ~is_speaking].sum(axis=1) / max((~is_speaking).sum(), 1)
-    return int(np.argmax(in_turns - elsewhere))
+    is_first = np.arange(len(sides)) == 0
+    return int(np.argmax(in_turns - elsewhere + TOLD_DB * is_first))
 
 
 def _padded(channels: Sequence[Array]) -> Array:
@@ -72,6 +77,12 @@ def _relative(channels: Array) -> Array:
 
 
 def _are_alike(one: Array, other: Array) -> bool:
+    delays = range(-LATEST_ECHO_STEPS, LATEST_ECHO_STEPS + 1)
+    return any(_spread(one, np.roll(other, delay)) < DIFFERENT_DB for delay in delays)
+
+
+def _spread(one: Array, other: Array) -> float:
+    """How much the difference between two channels' levels varies."""
     is_active = np.maximum(one, other) > -ACTIVE_DB
     low, high = np.percentile((one - other)[is_active], [RARE_PERCENT, 100 - RARE_PERCENT])
-    return bool(high - low < DIFFERENT_DB)
+    return float(high - low)

@@ -38,11 +38,14 @@ def read_recordings(path: Path, channel: int = -1, with_labels: bool = False) ->
 def recordings_to_search(paths: Iterable[Path], channel: int = -1) -> dict[Path, list[Utterance]]:
     """Those of each folder or list. An id that several lists have would not say which one an answer is about."""
     found = {path: _to_search(path, channel) for path in paths}
-    counts = Counter(utterance.id for utterances in found.values() for utterance in utterances)
+    everything = [utterance for utterances in found.values() for utterance in utterances]
+    ids, sources = Counter(own.id for own in everything), Counter(own.source for own in everything)
 
     def told_apart(utterance: Utterance, path: Path) -> Utterance:
-        name = utterance.source if _is_a_file(utterance) else f"{path}:{utterance.id}"
-        return replace(utterance, id=name) if counts[utterance.id] > 1 else utterance
+        if ids[utterance.id] == 1:
+            return utterance
+        has_own_file = _is_a_file(utterance) and sources[utterance.source] == 1
+        return replace(utterance, id=utterance.source if has_own_file else f"{path}:{utterance.id}")
 
     return {path: [told_apart(utterance, path) for utterance in utterances] for path, utterances in found.items()}
 
@@ -52,7 +55,7 @@ def _to_search(path: Path, channel: int) -> list[Utterance]:
     data = _listed(path, channel, with_labels=False) if path.is_dir() else read_data(path, channel, with_labels=False)
     if not data:
         return [Utterance(str(path / file), str(path / file), chosen_channel(channel)) for file in find_audio(path)]
-    if _has_no_ids(path):
+    if _has_no_ids(path) and len({own.source for own in data.utterances}) == len(data.utterances):
         return [replace(own, id=own.source) if _is_a_file(own) else own for own in data.utterances]
     return data.utterances
 
