@@ -21,7 +21,7 @@ class Turn(NamedTuple):
 class Voice(NamedTuple):
     """One speaker of one recording. It has a `label`, its `turns`, their `seconds`, and a `vector`.
 
-    `channel` counts from 0. It is None if none was chosen, and all the channels hold the same people.
+    `channel` counts from 0. It is None if you chose no channel, and all channels hold the same people.
     """
 
     label: str
