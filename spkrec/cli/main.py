@@ -100,11 +100,4 @@ def main() -> None:
     gc.set_threshold(1_000_000)
     # Freeing one large block teaches glibc to keep such blocks, instead of mapping fresh pages for every array.
     bytes(30_000_000)
-    try:
-        spkrec(prog_name="spkrec")
-    except SystemExit as end:
-        # At its end, Python searches every object for garbage, which takes up to a third of a second. Frozen ones are
-        # skipped. After an error they are not frozen, because libraries would complain of the objects that it holds.
-        if not end.code:
-            gc.freeze()
-        raise
+    spkrec(prog_name="spkrec")
