@@ -26,34 +26,32 @@ _num_threads: int | None = None
 _worker = threading.local()
 
 
-def _control_groups(name: str) -> Iterator[list[int]]:
+@cache
+def _control_groups(name: str) -> list[list[int]]:
     """The numbers in a limit file, for this process's control group and every group above it.
 
-    Slurm and containers nest their groups, and the limit may stand at any level.
+    Slurm and containers nest their groups, and the limit may stand at any level. The files are read once, because
+    every query asks for the number of threads, and every stored array asks for memory.
     """
+    limits = []
     with suppress(OSError):
         for line in CONTROL_GROUP_LIST.read_text().splitlines():
             _, controller, group = line.split(":", 2)
             for level in (Path(group), *Path(group).parents):
                 with suppress(OSError, ValueError):  # "max" means no limit
                     file = CONTROL_GROUP_ROOT / controller / level.relative_to("/") / name
-                    yield [int(word) for word in file.read_text().split()]
+                    limits.append([int(word) for word in file.read_text().split()])
+    return limits
 
 
 def _granted(*variables: str) -> list[int]:
     return [int(value) for name in variables if (value := os.environ.get(name, "")).isdigit() and int(value)]
 
 
-@cache
-def _cores_of_quotas() -> list[int]:
-    """They are read once, because a single query asks for the number of threads many times."""
-    return [max(1, quota // period) for quota, period in _control_groups("cpu.max")]
-
-
 def available_cores() -> int:
     """The tightest of CPU affinity, a container's quota, a scheduler's grant and OMP_NUM_THREADS."""
     limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
-    limits += _cores_of_quotas()
+    limits += [max(1, quota // period) for quota, period in _control_groups("cpu.max")]
     return min(limits + _granted("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "OMP_NUM_THREADS"))
 
 

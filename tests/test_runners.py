@@ -202,6 +202,7 @@ def test_the_memory_guard_sees_slurms_grant_and_nested_groups(monkeypatch):
     Path("list").write_text("0::/job/step\n")
     monkeypatch.setattr(resources, "CONTROL_GROUP_LIST", Path("list"))
     monkeypatch.setattr(resources, "CONTROL_GROUP_ROOT", Path("groups"))
+    monkeypatch.setattr(resources, "_control_groups", resources._control_groups.__wrapped__)  # without its cache
     assert resources.available_memory() == 3 << 20
     monkeypatch.setenv("SLURM_MEM_PER_CPU", "1")
     monkeypatch.setenv("SLURM_CPUS_ON_NODE", "2")
