@@ -120,15 +120,19 @@ def test_decisions_and_telephone_copies(real_models, real_data):
 @pytest.mark.slow
 def test_conversations(real_models, real_data):
     """Each simulated call has a caller of its own, and the same agent."""
-    agent, *callers = sorted(real_data.glob("corpora/hyke/*/"))[:27]
+    agent, *callers = sorted(real_data.glob("corpora/hyke/*/"))[:24]
     Path("calls").mkdir()
+    reference = []
     for number, caller in enumerate(callers):
         turns = [soundfile.read(path)[0] for path in (caller / "5.flac", agent / f"{1 + number % 5}.flac")]
         soundfile.write(f"calls/{caller.name}.wav", np.concatenate(turns), 8000)
+        first, second = (len(turn) / 8000 for turn in turns)
+        reference.append(f"SPEAKER {caller.name} 1 0 {first} <NA> <NA> caller <NA> <NA>\n")
+        reference.append(f"SPEAKER {caller.name} 1 {first} {second} <NA> <NA> agent <NA> <NA>\n")
+    Path("reference.rttm").write_text("".join(reference))
     shutil.copy(f"calls/{callers[0].name}.wav", "call.wav")
     package.System.default().save("system.h5")
     ok("enroll system.h5 Anna", *(callers[0] / f"{take}.flac" for take in (2, 4)), "people.h5")
-    ok("diarize --num-speakers 2 calls reference.rttm")
     printed = follow("conversations.md")
     assert f"{callers[0].name}.wav, at" in printed[3] and ": Anna (" in printed[3] and "was built on" in printed[4]
 

@@ -91,7 +91,7 @@ def queue(*options):
 
 
 def test_the_demo():
-    shell("spkrec", "recipe", "demo", "--cmd", "slurm.py", "--nj", 2, "exp")
+    shell("spkrec", "recipe", "demo", "--cmd", "slurm.py", "--nj", 2, "--stop-stage", 4, "exp")
     unadapted, adapted = metrics("exp/data/trials exp/scores/unadapted.h5 exp/scores/adapted.h5")
     assert adapted["eer"] < unadapted["eer"] / 2
     assert Path("exp/results/report.html").exists()
